@@ -1,0 +1,1 @@
+"""rsl-rl's PPO, made fast through its own hooks; checkpoints; export."""

@@ -1,0 +1,1 @@
+"""Physics, behind the one small interface of `blind.sim.base`."""

@@ -1,0 +1,1 @@
+"""The POMDP, written once in batched torch, for every simulator."""

@@ -1,0 +1,109 @@
+"""What the actor and critic see: the layout of a frame, and the stack of recent frames."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from blind.sim.config import JOINTS
+from blind.task.batch import Dice, columns
+from blind.task.config import Observation
+from blind.task.projectiles import radar
+
+if TYPE_CHECKING:
+    from blind.task.walking import Task
+
+# Each frame's fields in order, with their widths. Scales and noise are looked up in the settings by the same names.
+SHARED = {
+    "phase": 2,
+    "command_velocity": 2,
+    "command_yaw_rate": 1,
+    "joint_position": len(JOINTS),
+    "joint_velocity": len(JOINTS),
+    "last_action": len(JOINTS),
+}
+RADAR = {"radar_position": 3, "radar_velocity": 3, "radar_detected": 1}
+ACTOR = SHARED | {"angular_velocity": 3, "euler": 3} | RADAR
+CRITIC = SHARED | {
+    "pose_error": len(JOINTS),
+    "linear_velocity": 3,
+    "angular_velocity": 3,
+    "euler": 3,
+    "last_push": 5,
+    "foot_friction": 1,
+    "base_mass": 1,
+    "stance": 2,
+    "foot_contact": 2,
+}
+
+
+def slots(layout: dict[str, int]) -> dict[str, slice]:
+    found, start = {}, 0
+    for name, width in layout.items():
+        found[name] = slice(start, start + width)
+        start += width
+    return found
+
+
+def per_slot(layout: dict[str, int], values: object, default: float) -> list[float]:
+    """Each slot's scale or noise."""
+    return [getattr(values, name, default) for name, width in layout.items() for _ in range(width)]
+
+
+ACTOR_SLOTS = slots(ACTOR)
+RADAR_SLOTS = slice(ACTOR_SLOTS["radar_position"].start, ACTOR_SLOTS["radar_detected"].stop)
+
+
+class History:
+    """The last few frames, oldest first, with zeros before an episode's first."""
+
+    def __init__(self, num_robots: int, frames: int, width: int, device: torch.device) -> None:
+        self.frames = torch.zeros(num_robots, frames, width, device=device)
+
+    def push(self, frame: Tensor, restarted: Tensor) -> Tensor:
+        """Returns [robots, frames x width]: a new tensor, since a learner may still hold the last."""
+        frames = torch.empty_like(self.frames)
+        torch.mul(self.frames.flatten(1)[:, frame.shape[1] :], (~restarted).float()[:, None], out=frames[:, :-1].flatten(1))
+        frames[:, -1] = frame
+        self.frames = frames
+        return frames.flatten(1)
+
+
+class Senses:
+    def __init__(self, config: Observation, num_robots: int, dice: Dice, device: torch.device) -> None:
+        self._config, self._dice = config, dice
+        self._actor_scale = torch.tensor(per_slot(ACTOR, config.scale, 1.0), device=device)
+        self._critic_scale = torch.tensor(per_slot(CRITIC, config.scale, 1.0), device=device)
+        self._noise = torch.tensor(per_slot(ACTOR, config.noise, 0.0), device=device)
+        self.actor = History(num_robots, config.actor_frames, len(self._actor_scale), device)
+        self.critic = History(num_robots, config.critic_frames, len(self._critic_scale), device)
+
+    def frames(self, t: Task) -> tuple[Tensor, Tensor]:
+        """The actor's new frame and the critic's."""
+        truth = {
+            "phase": t.phase.sin_cos,
+            "command_velocity": t.command[:, :2],
+            "command_yaw_rate": t.command[:, 2],
+            "joint_position": t.state.joint_position,
+            "joint_velocity": t.state.joint_velocity,
+            "last_action": t.action,
+            "angular_velocity": t.body.angular_velocity,
+            "euler": t.body.euler,
+            "pose_error": t.state.joint_position - t.phase.reference,
+            "linear_velocity": t.body.velocity,
+            "last_push": t.last_push,
+            "foot_friction": t.foot_friction,
+            "base_mass": t.state.base_mass,
+            "stance": t.phase.stance.float(),
+            "foot_contact": t.feet.contact,
+        } | dict(zip(RADAR, radar(t.sim, t.body, self._config.radar_range_m), strict=True))
+        actor = columns(*(truth[name] for name in ACTOR)).addcmul_(self._dice.normal(len(self._noise)), self._noise)
+        actor[:, RADAR_SLOTS].masked_fill_(truth["radar_detected"][:, None] == 0, 0.0)
+        for blink in t.blinks.values():
+            for name in blink.kind.zeroes:
+                actor[:, ACTOR_SLOTS[name]].masked_fill_(blink.struck, 0.0)
+        critic = columns(*(truth[name] for name in CRITIC))
+        clip = self._config.clip
+        return actor.mul_(self._actor_scale).clamp_(-clip, clip), critic.mul_(self._critic_scale).clamp_(-clip, clip)
