@@ -25,6 +25,15 @@ wandb:
   mode: ${oc.env:WANDB_MODE,offline} # offline, online or disabled
   project: ${oc.env:WANDB_PROJECT,blind}
 
+eval:
+  conditions: [calm, projectiles, sensor, actuator, radar, combined]
+  episodes: 500
+  seconds: 24
+  intensity: 1.0
+  seed: 0
+  fault_start_s: 2 # for the condition `faults`
+  speeds: [5, 7.5, 10, 12.5, 15] # for the condition `speeds`
+
 # The kinds of blink. The files in blink/ switch their triggers on.
 blink:
   sensor: {background: false, impact: false, probability: 0.01, duration_steps: 50, joints: 1, steps_per_kn: 0}

@@ -10,10 +10,10 @@ PACKAGE = Path(__file__).parent
 
 
 @functools.cache
-def source_hash(*folders: Path) -> str:
-    """Of the Python and MJCF files under the folders, wherever they are installed and whatever their line ends."""
-    files = [(folder, path) for folder in folders for path in sorted(folder.rglob("*")) if path.suffix in (".py", ".xml")]
-    return value_hash([(path.relative_to(folder).as_posix(), path.read_text("utf-8")) for folder, path in files])
+def source_hash(*places: Path) -> str:
+    """Of these Python and MJCF files and those under these folders, wherever installed and whatever their line ends."""
+    paths = [path for place in places for path in (place, *sorted(place.rglob("*"))) if path.suffix in (".py", ".xml")]
+    return value_hash([(path.relative_to(PACKAGE).as_posix(), path.read_text("utf-8")) for path in paths])
 
 
 def value_hash(value: object) -> str:

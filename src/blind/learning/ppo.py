@@ -41,7 +41,9 @@ def stock_arguments(config: PpoConfig, schedule: Schedule) -> dict[str, Any]:
 class Accumulator:
     """Stands in for the optimiser."""
 
-    def __init__(self, actor: Model, critic: Model, storage: FrameStorage, config: PpoConfig, schedule: Schedule) -> None:
+    def __init__(
+        self, actor: Model, critic: Model, storage: FrameStorage, config: PpoConfig, schedule: Schedule
+    ) -> None:
         self._actor, self._critic, self._storage = actor, critic, storage
         self._max_norm, self._target_kl = config.max_gradient_norm, schedule.target_kl
         self._parameters = [*actor.parameters(), *critic.parameters()]
@@ -87,7 +89,13 @@ class SlicedPPO(PPO):
     optimizer: Any
 
     def __init__(
-        self, obs: TensorDict, frames: dict[str, int], actions: int, config: PpoConfig, schedule: Schedule, dtype: torch.dtype
+        self,
+        obs: TensorDict,
+        frames: dict[str, int],
+        actions: int,
+        config: PpoConfig,
+        schedule: Schedule,
+        dtype: torch.dtype,
     ) -> None:
         device = obs["actor"].device
         super().__init__(

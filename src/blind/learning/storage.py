@@ -20,7 +20,9 @@ class Tape:
 
     def record(self, step: int, stack: Tensor) -> None:
         new = self._frames if step == 0 else 1
-        self._tape[:, step + self._frames - new : step + self._frames] = stack.unflatten(1, (self._frames, -1))[:, -new:]
+        self._tape[:, step + self._frames - new : step + self._frames] = stack.unflatten(1, (self._frames, -1))[
+            :, -new:
+        ]
 
     def stacks(self, step: Tensor, env: Tensor, since_reset: Tensor) -> Tensor:
         windows = self._tape.flatten().unfold(0, self._frames * self._width, self._width)

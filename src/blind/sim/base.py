@@ -92,7 +92,9 @@ class Simulator(abc.ABC):
         self.close()
 
 
-def make_simulator(config: SimConfig, num_robots: int, spheres: Spheres | None = None, device: str = "cpu") -> Simulator:
+def make_simulator(
+    config: SimConfig, num_robots: int, spheres: Spheres | None = None, device: str = "cpu"
+) -> Simulator:
     """The back end that `config` names. It uses as many CPU threads as torch does."""
     module, name = BACK_ENDS[config.name].split(":")
     return getattr(importlib.import_module(module), name)(config, num_robots, spheres, device)

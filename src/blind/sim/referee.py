@@ -58,7 +58,9 @@ class Mujoco(Simulator):
     def _projectiles(self) -> tuple[np.ndarray, np.ndarray]:
         """Views of the spheres' positions and velocities, [robots, slots, 3]."""
         shape = self._view["projectile_active"].shape
-        return self._batch.qpos[:, NQ:].reshape(*shape, 7)[..., :3], self._batch.qvel[:, NV:].reshape(*shape, 6)[..., :3]
+        return self._batch.qpos[:, NQ:].reshape(*shape, 7)[..., :3], self._batch.qvel[:, NV:].reshape(*shape, 6)[
+            ..., :3
+        ]
 
     def _rotation(self) -> Rotation:
         """The bases' orientations. SciPy refuses a broken one, which the rest of the state already shows."""
@@ -93,7 +95,9 @@ class Mujoco(Simulator):
 
     def _read(self, forces: np.ndarray, torque: np.ndarray) -> None:
         batch, state = self._batch, self._view
-        state["position"][:], state["orientation"][:], state["joint_position"][:] = np.hsplit(batch.qpos[:, :NQ], (3, 7))
+        state["position"][:], state["orientation"][:], state["joint_position"][:] = np.hsplit(
+            batch.qpos[:, :NQ], (3, 7)
+        )
         state["velocity"][:], spin, state["joint_velocity"][:] = np.hsplit(batch.qvel[:, :NV], (3, 6))
         state["angular_velocity"][:] = self._rotation().apply(spin)
         state["memory"][:, :NV] = batch.qacc_warmstart[:, :NV]

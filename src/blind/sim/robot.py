@@ -26,7 +26,9 @@ def build_spec(spheres: Spheres | None = None) -> mujoco.MjSpec:
             name = projectile_name(slot)
             body = spec.worldbody.add_body(name=name, pos=(0, 0, -10))
             body.add_freejoint()
-            body.add_geom(spec.find_default("projectile"), name=name, size=(spheres.radius_m, 0, 0), mass=spheres.mass_kg)
+            body.add_geom(
+                spec.find_default("projectile"), name=name, size=(spheres.radius_m, 0, 0), mass=spheres.mass_kg
+            )
     return spec
 
 

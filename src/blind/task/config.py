@@ -4,7 +4,7 @@ import inspect
 import math
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from blind.schema import Count, Fraction, NonNegative, NonNegativeRange, Number, Positive, Range, settings
 from blind.sim.config import GRAVITY, JOINTS, LEG_JOINTS, MAX_PROJECTILES, STEP_S, Spheres
@@ -174,13 +174,15 @@ class Mode:
             raise ValueError("joint names one joint, so joints should be 1")
 
 
-def _known_kinds(modes: dict[str, Mode]) -> dict[str, Mode]:
+def _known_kinds(modes: object) -> object:
+    if not isinstance(modes, dict):
+        return modes
     if unknown := [name for name in modes if name not in KINDS]:
         raise ValueError(f"has no mode {unknown[0]!r}; choose from {', '.join(KINDS)}")
     return {name: modes[name] for name in KINDS if name in modes}
 
 
-Modes = Annotated[dict[str, Mode], AfterValidator(_known_kinds)]
+Modes = Annotated[dict[str, Mode], BeforeValidator(_known_kinds)]
 
 
 @settings

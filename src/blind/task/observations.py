@@ -1,4 +1,4 @@
-"""What the actor and critic see: the layout of a frame, and the stack of recent frames."""
+"""What the actor and critic see: each step's frame, and the stack of recent frames."""
 
 from __future__ import annotations
 
@@ -7,53 +7,13 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from blind.sim.config import JOINTS
 from blind.task.batch import Dice, columns
 from blind.task.config import Observation
+from blind.task.layout import ACTOR, ACTOR_SLOTS, CRITIC, RADAR, RADAR_SLOTS, per_slot
 from blind.task.projectiles import radar
 
 if TYPE_CHECKING:
     from blind.task.walking import Task
-
-# Each frame's fields in order, with their widths. Scales and noise are looked up in the settings by the same names.
-SHARED = {
-    "phase": 2,
-    "command_velocity": 2,
-    "command_yaw_rate": 1,
-    "joint_position": len(JOINTS),
-    "joint_velocity": len(JOINTS),
-    "last_action": len(JOINTS),
-}
-RADAR = {"radar_position": 3, "radar_velocity": 3, "radar_detected": 1}
-ACTOR = SHARED | {"angular_velocity": 3, "euler": 3} | RADAR
-CRITIC = SHARED | {
-    "pose_error": len(JOINTS),
-    "linear_velocity": 3,
-    "angular_velocity": 3,
-    "euler": 3,
-    "last_push": 5,
-    "foot_friction": 1,
-    "base_mass": 1,
-    "stance": 2,
-    "foot_contact": 2,
-}
-
-
-def slots(layout: dict[str, int]) -> dict[str, slice]:
-    found, start = {}, 0
-    for name, width in layout.items():
-        found[name] = slice(start, start + width)
-        start += width
-    return found
-
-
-def per_slot(layout: dict[str, int], values: object, default: float) -> list[float]:
-    """Each slot's scale or noise."""
-    return [getattr(values, name, default) for name, width in layout.items() for _ in range(width)]
-
-
-ACTOR_SLOTS = slots(ACTOR)
-RADAR_SLOTS = slice(ACTOR_SLOTS["radar_position"].start, ACTOR_SLOTS["radar_detected"].stop)
 
 
 class History:
@@ -65,7 +25,9 @@ class History:
     def push(self, frame: Tensor, restarted: Tensor) -> Tensor:
         """Returns [robots, frames x width]: a new tensor, since a learner may still hold the last."""
         frames = torch.empty_like(self.frames)
-        torch.mul(self.frames.flatten(1)[:, frame.shape[1] :], (~restarted).float()[:, None], out=frames[:, :-1].flatten(1))
+        torch.mul(
+            self.frames.flatten(1)[:, frame.shape[1] :], (~restarted).float()[:, None], out=frames[:, :-1].flatten(1)
+        )
         frames[:, -1] = frame
         self.frames = frames
         return frames.flatten(1)

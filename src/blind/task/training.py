@@ -8,7 +8,7 @@ from torch import Tensor
 from blind.errors import Diverged
 from blind.sim.config import JOINTS, REGIONS, STEP_S
 from blind.task.batch import columns
-from blind.task.observations import RADAR_SLOTS
+from blind.task.layout import RADAR_SLOTS
 from blind.task.walking import Task
 
 RARE = 1e-4  # of robot steps
@@ -75,7 +75,13 @@ class Training:
 
     def _tensors(self) -> list[Tensor]:
         task = self.task
-        return [task.sim.table, task.memory.table, task.foot_friction, task.senses.actor.frames, task.senses.critic.frames]
+        return [
+            task.sim.table,
+            task.memory.table,
+            task.foot_friction,
+            task.senses.actor.frames,
+            task.senses.critic.frames,
+        ]
 
     def state_dict(self) -> dict[str, Any]:
         dice = {name: dice.generator.get_state() for name, dice in self.task.dice.items()}

@@ -49,7 +49,9 @@ class Task:
         self.config, self.num_robots, self.device = config, num_robots, torch.device(device)
         self.sim = make_simulator(sim, num_robots, hazards.projectiles.spheres if hazards.projectiles else None, device)
         self.state = self.sim.state
-        self.dice = {name: Dice(seed, name, num_robots, self.device) for name in ("robot", "projectiles", *hazards.blinks)}
+        self.dice = {
+            name: Dice(seed, name, num_robots, self.device) for name in ("robot", "projectiles", *hazards.blinks)
+        }
         self._dice = self.dice["robot"]
 
         self.memory = memory = Memory(num_robots, self.device)
@@ -122,7 +124,10 @@ class Task:
         return self.senses.frames(self)
 
     def remember(self, frames: tuple[Tensor, Tensor], restarted: Tensor) -> dict[str, Tensor]:
-        return {"actor": self.senses.actor.push(frames[0], restarted), "critic": self.senses.critic.push(frames[1], restarted)}
+        return {
+            "actor": self.senses.actor.push(frames[0], restarted),
+            "critic": self.senses.critic.push(frames[1], restarted),
+        }
 
     def _command_motors(self, action: Tensor) -> None:
         control, state = self.config.control, self.state
@@ -144,7 +149,12 @@ class Task:
 
     def _prepare(self, done: Tensor) -> None:
         """Pushes, resets and new commands, where they are due."""
-        dice, spread, episode, commands = self._dice, self.config.randomisation, self.config.episode, self.config.commands
+        dice, spread, episode, commands = (
+            self._dice,
+            self.config.randomisation,
+            self.config.episode,
+            self.config.commands,
+        )
         pushed = self.clock % steps(spread.push_interval_s) == 0
         push = columns(dice.uniform(-1, 1, 2) * spread.push_speed, dice.uniform(-1, 1, 3) * spread.push_spin)
         self.sim.push(pushed, push[:, :2], push[:, 2:])

@@ -157,7 +157,11 @@ def articulate(work: Memory, model: Memory, tree: Memory) -> None:
     """From the feet inwards, hand each link's inertia and bias to its parent, less what its joint gives way to."""
     for link in range(LINKS - 1, 0, -1):
         at, up = link_row(link), link_row(tree[TREE.parent + link])
-        a, b, m = sym(work, at + LINK.angular_inertia), mat(work, at + LINK.coupling), sym(work, at + LINK.linear_inertia)
+        a, b, m = (
+            sym(work, at + LINK.angular_inertia),
+            mat(work, at + LINK.coupling),
+            sym(work, at + LINK.linear_inertia),
+        )
         axis, moment = vec(work, at + LINK.axis), vec(work, at + LINK.axis + 3)
         bias_n, bias_f = vec(work, at + LINK.bias), vec(work, at + LINK.bias + 3)
         n, f = add(apply(a, axis), apply(b, moment)), add(apply(transpose(b), axis), apply(m, moment))
@@ -168,7 +172,11 @@ def articulate(work: Memory, model: Memory, tree: Memory) -> None:
         put(work, at + LINK.response, give_n)
         put(work, at + LINK.response + 3, give_f)
         work[at + LINK.free] = free
-        a, b, m = sym_of(mat_sub(a, outer(give_n, n))), mat_sub(b, outer(give_n, f)), sym_of(mat_sub(m, outer(give_f, f)))
+        a, b, m = (
+            sym_of(mat_sub(a, outer(give_n, n))),
+            mat_sub(b, outer(give_n, f)),
+            sym_of(mat_sub(m, outer(give_f, f))),
+        )
         put_sym(work, up + LINK.angular_inertia, mat_add(sym(work, up + LINK.angular_inertia), a))
         put_mat(work, up + LINK.coupling, mat_add(mat(work, up + LINK.coupling), b))
         put_sym(work, up + LINK.linear_inertia, mat_add(sym(work, up + LINK.linear_inertia), m))

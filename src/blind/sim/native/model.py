@@ -26,11 +26,18 @@ def _check(m: mujoco.MjModel, geoms: list[int]) -> None:
     _require("bodies with no joint, or several", m.body_jntnum[1:] == 1)
     _require("rotated body frames", m.body_quat[2 : LINKS + 1] == (1, 0, 0, 0))
     _require("joints away from their body's origin", m.jnt_pos[hinges] == 0)
-    _require("joints with no limits, or wider than +-pi", [m.jnt_limited[hinges], abs(m.jnt_range[hinges]).max(1) < np.pi])
-    _require("joint damping, friction loss or springs", [not x.any() for x in (m.dof_damping, m.dof_frictionloss, m.jnt_stiffness)])
+    _require(
+        "joints with no limits, or wider than +-pi", [m.jnt_limited[hinges], abs(m.jnt_range[hinges]).max(1) < np.pi]
+    )
+    _require(
+        "joint damping, friction loss or springs",
+        [not x.any() for x in (m.dof_damping, m.dof_frictionloss, m.jnt_stiffness)],
+    )
     _require("tendons or equality constraints", m.ntendon + m.neq == 0)
     _require("fluids", m.opt.density == m.opt.viscosity == 0)
-    _require("another time step or gravity", np.isclose([m.opt.timestep, *m.opt.gravity], [PHYSICS_STEP_S, 0, 0, -GRAVITY]))
+    _require(
+        "another time step or gravity", np.isclose([m.opt.timestep, *m.opt.gravity], [PHYSICS_STEP_S, 0, 0, -GRAVITY])
+    )
     _require("scenery other than one plane", m.body_geomnum[0] == 1 and m.geom_type[0] == int(Geom.mjGEOM_PLANE))
     for geom in geoms:
         _require(f"the shape of geom {m.geom(geom).name!r}", m.geom_type[geom] in (SPHERE, CAPSULE, BOX))
@@ -77,7 +84,9 @@ def pack(m: mujoco.MjModel) -> tuple[np.ndarray, np.ndarray]:
         frame = _matrix(body.iquat)
         inertia = (frame * body.inertia @ frame.T)[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)]
         armature = m.dof_armature[joint.dofadr]
-        write(MODEL.bodies + link * BODY.size, body.mass, body.ipos, inertia, body.pos, joint.axis, joint.range, armature)
+        write(
+            MODEL.bodies + link * BODY.size, body.mass, body.ipos, inertia, body.pos, joint.axis, joint.range, armature
+        )
         tree[TREE.parent + link], tree[TREE.region + link] = body.parentid[0] - 1, robot.region_of(m, link + 1)
         stretch[link] = stretch[body.parentid[0] - 1] + np.linalg.norm(body.pos) if link else 0
     for row, names in ((TREE.feet, robot.FEET), (TREE.knees, robot.KNEES)):

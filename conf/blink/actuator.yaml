@@ -1,0 +1,2 @@
+# Branch C: one joint goes limp.
+actuator: {background: true}

@@ -1,0 +1,2 @@
+# Branch E: all three.
+defaults: [sensor, actuator, radar]

@@ -1,0 +1,2 @@
+# Not in the paper: one joint jams where it is.
+locked: {background: true}

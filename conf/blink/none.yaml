@@ -1,0 +1,2 @@
+# Branch A, the control: projectiles alone.
+{}

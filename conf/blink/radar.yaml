@@ -1,0 +1,2 @@
+# Branch D: the radar reads zero.
+radar: {background: true, impact: true}

@@ -1,0 +1,2 @@
+# Branch B: one joint's velocity reads zero.
+sensor: {background: true, impact: true}

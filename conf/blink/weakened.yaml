@@ -1,0 +1,2 @@
+# Not in the paper: one joint loses most of its torque.
+weakened: {background: true}

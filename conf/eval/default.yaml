@@ -1,0 +1,2 @@
+# The values under `eval:` in config.yaml.
+{}

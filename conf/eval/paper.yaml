@@ -1,0 +1,3 @@
+# The paper's protocol.
+episodes: 100
+seconds: 10

@@ -1,0 +1,2 @@
+# @package _global_
+num_envs: 4096

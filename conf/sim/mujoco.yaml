@@ -1,0 +1,2 @@
+# Batched MuJoCo, the referee.
+name: mujoco

@@ -1,0 +1,2 @@
+# Our Numba kernel, on CPU threads or CUDA.
+name: native

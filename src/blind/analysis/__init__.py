@@ -1,0 +1,1 @@
+"""Evaluation, statistics, the report and video."""

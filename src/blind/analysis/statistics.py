@@ -1,0 +1,98 @@
+"""95% intervals and tests. `tests/test_statistics.py` measures their coverage."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
+
+ALPHA = 0.05
+PAPER_SECONDS = 10.0
+# What is summarised, by the episodes' column that it is the mean of.
+METRICS = {"fall_rate": "fell", "return": "return", "survival_s": "survival_s"}
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def t_interval(values: ArrayLike, alpha: float = ALPHA) -> Estimate:
+    x = np.asarray(values, float)
+    half = stats.t.ppf(1 - alpha / 2, len(x) - 1) * x.std(ddof=1) / np.sqrt(len(x)) if len(x) > 1 else np.nan
+    return Estimate(x.mean(), x.mean() - half, x.mean() + half)
+
+
+def over_episodes(metric: str, values: ArrayLike) -> Estimate:
+    """Wilson's interval for a rate, and a guarded t interval for return and survival.
+
+    Where falls are rare a sample often has none, and a plain t interval is far too sure of itself. So, as Agresti
+    and Coull do for rates, the lower end adds two episodes that fall at once, and the upper two as good as the best.
+    """
+    x = np.asarray(values, float)
+    if metric.startswith("fall_rate"):
+        return Estimate(x.mean(), *proportion_confint(x.sum(), len(x), ALPHA, "wilson"))
+    low, high = t_interval(np.append(x, [0, 0])).low, t_interval(np.append(x, [x.max()] * 2)).high
+    return Estimate(x.mean(), max(low, 0.0), min(high, x.max()) if metric == "survival_s" and np.ptp(x) == 0 else high)
+
+
+def over_seeds(metric: str, seeds: Sequence[ArrayLike]) -> Estimate:
+    """The seed is the unit: a t interval on the seeds' means, never narrower than that of their pooled episodes.
+
+    With one seed it is the episodes' interval, and says nothing of how training varies.
+    """
+    pooled = over_episodes(metric, np.concatenate(seeds))
+    if len(seeds) == 1:
+        return pooled
+    mean, low, high = t_interval([np.mean(np.asarray(episodes)) for episodes in seeds])
+    ceiling = 1.0 if metric.startswith("fall_rate") else np.inf
+    return Estimate(mean, max(0.0, min(low, pooled.low)), min(ceiling, max(high, pooled.high)))
+
+
+def difference(
+    metric: str, branch: Sequence[ArrayLike], control: Sequence[ArrayLike], alpha: float
+) -> tuple[Estimate, float]:
+    """Branch minus control, with its p-value. The two lists hold the same seeds, in the same order.
+
+    A paired t test over seeds, and never surer than the same comparison of the pooled episodes, which is all that
+    one seed allows. That floor stops a few seeds that happen to agree from giving an interval of no width.
+    """
+    a, b = np.concatenate(branch).astype(float), np.concatenate(control).astype(float)
+    if metric.startswith("fall_rate"):
+        low, high = confint_proportions_2indep(a.sum(), len(a), b.sum(), len(b), method="newcomb", alpha=alpha)
+        p = stats.fisher_exact([[a.sum(), len(a) - a.sum()], [b.sum(), len(b) - b.sum()]]).pvalue
+    elif np.ptp(a) == np.ptp(b) == 0:
+        low, high, p = -np.inf, np.inf, 1.0  # no spread to judge by
+    else:
+        test = stats.ttest_ind_from_stats(
+            a.mean(), a.std(ddof=1), len(a), b.mean(), b.std(ddof=1), len(b), equal_var=False
+        )
+        half = stats.t.ppf(1 - alpha / 2, min(len(a), len(b)) - 1) * np.hypot(stats.sem(a), stats.sem(b))
+        low, high, p = a.mean() - b.mean() - half, a.mean() - b.mean() + half, test.pvalue
+    gaps = np.array([np.mean(np.asarray(x)) - np.mean(np.asarray(y)) for x, y in zip(branch, control, strict=True)])
+    if len(gaps) > 1 and np.ptp(gaps) > 1e-12:
+        paired = t_interval(gaps, alpha)
+        low, high, p = min(low, paired.low), max(high, paired.high), max(p, stats.ttest_1samp(gaps, 0.0).pvalue)
+    return Estimate(gaps.mean(), low, high), float(p)
+
+
+def holm(p_values: ArrayLike) -> np.ndarray:
+    """Adjusted so that the chance of any false finding among them is at most ALPHA."""
+    return multipletests(p_values, method="holm")[1]
+
+
+def summarise(episodes: pd.DataFrame, seconds: float) -> dict[str, float]:
+    """One run under one trial."""
+    values = {metric: episodes[column] for metric, column in METRICS.items()}
+    if seconds >= PAPER_SECONDS:
+        values["fall_rate_10s"] = (episodes.fell > 0) & (episodes.survival_s <= PAPER_SECONDS + 1e-6)
+    summary = {}
+    for metric, x in values.items():
+        summary |= dict(zip((metric, f"{metric}_low", f"{metric}_high"), over_episodes(metric, x), strict=True))
+    summary |= {column: episodes[column].mean() for column in ("tracking_error", "distance_m", "single_support")}
+    return {name: float(value) for name, value in summary.items()}

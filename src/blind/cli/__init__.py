@@ -1,0 +1,1 @@
+"""The commands: arguments in, one call, and errors as one line."""

@@ -1,0 +1,1 @@
+"""Run identity and storage, the curriculum, sweeps and tracking."""
