@@ -1,5 +1,6 @@
 """95% intervals and tests. `tests/test_statistics.py` measures their coverage."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -23,9 +24,16 @@ class Estimate(NamedTuple):
 
 
 def t_interval(values: ArrayLike, alpha: float = ALPHA) -> Estimate:
+    """Over the last axis."""
     x = np.asarray(values, float)
-    half = stats.t.ppf(1 - alpha / 2, len(x) - 1) * x.std(ddof=1) / np.sqrt(len(x)) if len(x) > 1 else np.nan
-    return Estimate(x.mean(), x.mean() - half, x.mean() + half)
+    count, mean = x.shape[-1], x.mean(-1)
+    half = _t_quantile(alpha, count - 1) * x.std(-1, ddof=1) / np.sqrt(count) if count > 1 else np.nan
+    return Estimate(mean, mean - half, mean + half)
+
+
+@functools.cache
+def _t_quantile(alpha: float, freedom: int) -> float:
+    return stats.t.ppf(1 - alpha / 2, freedom)
 
 
 def over_episodes(metric: str, values: ArrayLike) -> Estimate:
@@ -38,7 +46,7 @@ def over_episodes(metric: str, values: ArrayLike) -> Estimate:
     if metric.startswith("fall_rate"):
         return Estimate(x.mean(), *proportion_confint(x.sum(), len(x), ALPHA, "wilson"))
     low, high = t_interval(np.append(x, [0, 0])).low, t_interval(np.append(x, [x.max()] * 2)).high
-    return Estimate(x.mean(), max(low, 0.0), min(high, x.max()) if metric == "survival_s" and np.ptp(x) == 0 else high)
+    return Estimate(x.mean(), max(low, 0.0), high)
 
 
 def over_seeds(metric: str, seeds: Sequence[ArrayLike]) -> Estimate:
@@ -72,7 +80,7 @@ def difference(
         test = stats.ttest_ind_from_stats(
             a.mean(), a.std(ddof=1), len(a), b.mean(), b.std(ddof=1), len(b), equal_var=False
         )
-        half = stats.t.ppf(1 - alpha / 2, min(len(a), len(b)) - 1) * np.hypot(stats.sem(a), stats.sem(b))
+        half = _t_quantile(alpha, min(len(a), len(b)) - 1) * np.hypot(stats.sem(a), stats.sem(b))
         low, high, p = a.mean() - b.mean() - half, a.mean() - b.mean() + half, test.pvalue
     gaps = np.array([np.mean(np.asarray(x)) - np.mean(np.asarray(y)) for x, y in zip(branch, control, strict=True)])
     if len(gaps) > 1 and np.ptp(gaps) > 1e-12:
@@ -86,11 +94,16 @@ def holm(p_values: ArrayLike) -> np.ndarray:
     return multipletests(p_values, method="holm")[1]
 
 
+def fell_early(episodes: pd.DataFrame) -> pd.Series:
+    """Within the paper's 10 s."""
+    return (episodes.fell > 0) & (episodes.survival_s <= PAPER_SECONDS + 1e-6)
+
+
 def summarise(episodes: pd.DataFrame, seconds: float) -> dict[str, float]:
     """One run under one trial."""
     values = {metric: episodes[column] for metric, column in METRICS.items()}
     if seconds >= PAPER_SECONDS:
-        values["fall_rate_10s"] = (episodes.fell > 0) & (episodes.survival_s <= PAPER_SECONDS + 1e-6)
+        values["fall_rate_10s"] = fell_early(episodes)
     summary = {}
     for metric, x in values.items():
         summary |= dict(zip((metric, f"{metric}_low", f"{metric}_high"), over_episodes(metric, x), strict=True))

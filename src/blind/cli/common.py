@@ -13,12 +13,15 @@ from blind.experiment.signals import Stopped
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, help_text: str | None) -> None:
+    def __init__(self, help_text: str | None, composes: bool = True) -> None:
         super().__init__(
             description=help_text, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
         )
         self.add_argument("overrides", nargs="*", metavar="key=value")
-        self.add_argument("--config-dir", "-cd", metavar="DIR", help="a folder of your own blink/, sweep/, ... files")
+        if composes:
+            self.add_argument(
+                "--config-dir", "-cd", metavar="DIR", help="a folder of your own blink/, sweep/, ... files"
+            )
 
     def error(self, message: str) -> NoReturn:
         raise BlindError(f"{message}; see --help")

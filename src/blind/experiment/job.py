@@ -149,6 +149,7 @@ def evaluate_missing(
     path: Path, name: str, trials: Iterable[Trial], results: Evaluations, device: str, stop: StopFlag, with_bar: bool
 ) -> None:
     """Each trial is stored as it ends."""
+    results.claim(name)
     missing = [trial for trial in trials if not results.has(trial.id)]
     if not missing:
         return

@@ -62,7 +62,7 @@ def parse(argument: str, options: Callable[[str], list[str]] = lambda _: []) -> 
 
 
 def assigned(data: Any, key: str, value: Any, done: str = "") -> Any:
-    """A copy of `data` with the dotted key set. Untouched branches are shared. The schema refuses unknown keys later."""
+    """A copy of `data` with the dotted key set. Other branches are shared. The schema refuses unknown keys later."""
     if not key:
         if isinstance(data, dict) and isinstance(value, dict):
             return data | {name: assigned(data.get(name), "", inner) for name, inner in value.items()}

@@ -38,9 +38,9 @@ def sweep_table(plan: Plan) -> pd.DataFrame:
     return table.drop_duplicates([column for column in ("run", "evaluation") if column in table])
 
 
-def printed(table: pd.DataFrame) -> str:
-    """Of `trial_rows`, with `run` and the like if there are several."""
-    table = table.dropna(subset="evaluation")
+def printed(rows: pd.DataFrame | list[dict[str, Any]]) -> str:
+    """Of `trial_rows` or `sweep_table`."""
+    table = pd.DataFrame(rows).dropna(subset="evaluation")
     labels = ["stage", "blink", "intensity", "seed", "sim", "eval_intensity", "episodes", "seconds"]
     varying = [label for label in labels if label in table and table[label].nunique() > 1]
     if "run" in table and table.duplicated([*varying, "condition"]).any():

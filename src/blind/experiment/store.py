@@ -15,12 +15,14 @@ from blind.analysis.config import Trial
 from blind.errors import BlindError
 from blind.experiment.identity import RunSpec, plain
 from blind.experiment.settings import validate
+from blind.fingerprint import PACKAGE
 from blind.learning import checkpoint
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
+PRETRAINED = PACKAGE / "pretrained" / "checkpoint.pt"  # what commands use when given no run
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -52,10 +54,18 @@ class Evaluations:
     def ids(self) -> list[str]:
         return sorted(path.stem for path in self.folder.glob("evaluations/[!.]*.json") if self.csv.exists())
 
+    def claim(self, policy: str) -> None:
+        """A trial's name says nothing of the policy, so a folder holds the results of one policy alone."""
+        owner = self.folder / "evaluations" / "policy.txt"
+        if not owner.exists():
+            owner.parent.mkdir(parents=True, exist_ok=True)
+            files.write(owner, policy)
+        elif (other := owner.read_text()) != policy:
+            raise BlindError(f"{self.folder} holds the results of {other}, not {policy}; choose another out=")
+
     def add(self, trial: Trial, episodes: pd.DataFrame, summary: dict[str, float]) -> None:
         import pandas as pd
 
-        self._record(trial.id).parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / ".episodes.lock"):
             if self.has(trial.id):
                 return

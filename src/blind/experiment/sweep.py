@@ -82,6 +82,9 @@ def run_plan(plan: Plan) -> None:
     if plan.config.dry_run:
         return
 
+    if plan.is_sweep and pending:
+        _write_results(plan)  # now too, so that a report can name what is missing if this launch dies
+        (plan.folder / "report.html").unlink(missing_ok=True)
     failures: dict[str, str] = {}
     for wave in sorted({job.wave for job in pending}):
         ready = []
@@ -96,7 +99,7 @@ def run_plan(plan: Plan) -> None:
             if cause:
                 failures[job.name] = cause
     try:
-        _sum_up(plan, changed=bool(pending))
+        _sum_up(plan)
     finally:
         for name, cause in failures.items():
             say(f"FAILED {name}: {cause}")
@@ -107,17 +110,34 @@ def run_plan(plan: Plan) -> None:
         )
 
 
-def _sum_up(plan: Plan, changed: bool) -> None:
+def _write_results(plan: Plan) -> bool:
+    """Returns whether they changed."""
     from blind.analysis.tables import to_csv
+    from blind.experiment.results import sweep_table
+
+    plan.folder.mkdir(parents=True, exist_ok=True)
+    path, text = plan.folder / "results.csv", to_csv(sweep_table(plan))
+    changed = not path.exists() or path.read_text("utf-8") != text
+    if changed:
+        files.write(path, text)
+    return changed
+
+
+def _sum_up(plan: Plan) -> None:
     from blind.experiment import results
 
-    table = results.sweep_table(plan)
-    if "evaluation" in table and len(table) <= PRINTED_ROWS:
-        say(results.printed(table))
+    if 0 < sum(len(job.trials) for job in plan.jobs.values()) <= PRINTED_ROWS:
+        table = results.sweep_table(plan)
+        if "evaluation" in table:
+            say(results.printed(table))
     if not plan.is_sweep:
         say(f"Run: {plan.requests[0].job.run.folder}")
         return
-    plan.folder.mkdir(parents=True, exist_ok=True)
-    path, text = plan.folder / "results.csv", to_csv(table)
-    files.write(path, text)
-    say(f"Results: {path}")
+    page = plan.folder / "report.html"
+    if _write_results(plan):
+        page.unlink(missing_ok=True)  # so that a stale one never outlives an interruption here
+    if not page.exists():
+        from blind.experiment.collect import write_report
+
+        write_report([job.run for job in plan.jobs.values()], plan.folder, plan.folder.name)
+    say(f"Results: {plan.folder / 'results.csv'}\nReport: {page}")
