@@ -51,7 +51,7 @@ def bundle(name: str, task: TaskConfig, actor: dict[str, Tensor]) -> dict[str, b
         "physics_step_s": PHYSICS_STEP_S,
         "joints": JOINTS,
         "mjcf_joints": [model.actuator(i).name for i in range(model.nu)],
-        "torque": "each physics step: clip(kp (action_scale x clip(action, +-action_clip) - q) - kd q', +-torque_limit)",
+        "torque": "clip(kp (action_scale x clip(action, +-action_clip) - q) - kd q', +-torque_limit)",
         "kp": control.kp * 2,
         "kd": control.kd * 2,
         "torque_limit": (model.actuator_forcerange[:, 1] * control.effort_share).tolist(),

@@ -29,8 +29,8 @@ class Replay:
     moments: list[Moment]
 
     def at(self, time_s: float) -> Moment:
-        """The last moment stands for all later ones."""
-        return self.moments[min(int(time_s / STEP_S), len(self.moments) - 1)]
+        """The first and last moments stand for all before and after."""
+        return self.moments[min(max(round(time_s / STEP_S) - 1, 0), len(self.moments) - 1)]
 
 
 def record(title: str, policy: Policy, trial: Trial) -> Replay:

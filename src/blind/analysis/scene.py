@@ -16,6 +16,7 @@ MARKS: dict[str, tuple[str, Colour]] = {
     "weakened": ("weakened", (0.8, 0.35, 0.65)),
     "locked": ("locked", (0.4, 0.2, 0.7)),
 }
+TRAIL = 6
 HEAD = np.array([0.01, 0.0, 0.52])
 Geom = mujoco.mjtGeom
 
@@ -36,7 +37,8 @@ def stage_model(width: int = 640, height: int = 480) -> mujoco.MjModel:
     ground = spec.geom("ground")
     ground.material, ground.rgba = "floor", (1, 1, 1, 1)
     spec.worldbody.add_light(
-        pos=(1, -1.5, 5),
+        type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL,
+        pos=(0.5, -0.75, 2.5),
         dir=(-0.2, 0.3, -1),
         diffuse=(0.45,) * 3,
         specular=(0.1,) * 3,
@@ -45,7 +47,7 @@ def stage_model(width: int = 640, height: int = 480) -> mujoco.MjModel:
     spec.visual.headlight.ambient, spec.visual.headlight.diffuse = (0.42,) * 3, (0.35,) * 3
     spec.visual.global_.offwidth, spec.visual.global_.offheight = width, height
     spec.visual.quality.shadowsize, spec.visual.quality.numslices, spec.visual.quality.numstacks = 1024, 20, 10
-    spec.stat.extent = 2.0
+    spec.stat.extent, spec.visual.map.shadowclip = 2.0, 0.8
     return spec.compile()
 
 
@@ -57,7 +59,7 @@ def pose(model: mujoco.MjModel, data: mujoco.MjData, moment: Moment, shift: np.n
 
 def aim(camera: mujoco.MjvCamera, replay: Replay, time_s: float) -> None:
     """Follow the base's mean position over a gait cycle, so that the view does not sway."""
-    camera.lookat[:2] = np.mean([replay.at(max(0.0, time_s + lag)).pose[:2] for lag in np.arange(-4, 4) * 0.08], axis=0)
+    camera.lookat[:2] = np.mean([replay.at(time_s + lag).pose[:2] for lag in np.arange(-4, 4) * 0.08], axis=0)
     camera.lookat[2] = 0.85
 
 
@@ -73,8 +75,9 @@ def mark(scene: mujoco.MjvScene, data: mujoco.MjData, replay: Replay, moment: Mo
         return geom
 
     shift = data.qpos[:3] - moment.pose[:3]
-    for position in moment.projectiles if replay.spheres else ():
-        sphere(position + shift, replay.spheres.radius_m, PROJECTILE)  # type: ignore[union-attr]
+    for lag in range(TRAIL if replay.spheres else 0):  # a flight lasts six frames of video, so it leaves a trail
+        for position in replay.at(moment.time_s - 0.02 * lag).projectiles:
+            sphere(position + shift, replay.spheres.radius_m, PROJECTILE, 0.4 * (1 - lag / TRAIL) if lag else 1.0)  # type: ignore[union-attr]
     for size, (kind, (_, colour)) in enumerate(MARKS.items()):
         for joint in moment.blinks.get(kind, ()):
             sphere(data.xanchor[joint + 1], 0.095 + 0.012 * size, colour, 0.75)
@@ -86,7 +89,7 @@ def mark(scene: mujoco.MjvScene, data: mujoco.MjData, replay: Replay, moment: Mo
 
 def captions(replay: Replay, moment: Moment) -> list[tuple[str, Colour]]:
     vx, vy, _ = moment.command
-    lines = [(f"{moment.time_s:.1f} s, command {vx + 0.0:+.2f}, {vy + 0.0:+.2f} m/s", OFF)]
+    lines = [(f"{moment.time_s:.1f} s, command {vx:+z.2f}, {vy:+z.2f} m/s", OFF)]
     if "radar" in moment.blinks:
         lines.append(("radar: blacked out", OFF))
     else:
@@ -97,6 +100,6 @@ def captions(replay: Replay, moment: Moment) -> list[tuple[str, Colour]]:
             lines.append((f"{word}: {', '.join(JOINTS[joint].replace('_', ' ') for joint in joints)}", colour))
     if moment.fell:
         lines.append(("fell", MARKS["actuator"][1]))
-    elif any(replay.at(max(0.0, moment.time_s - lag / 100)).hit for lag in range(25)):
+    elif any(replay.at(moment.time_s - lag / 100).hit for lag in range(25)):
         lines.append(("hit", PROJECTILE))
     return [(replay.title, (0, 0, 0)), *lines]

@@ -22,6 +22,10 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    def within(self, metric: str, seconds: float) -> "Estimate":
+        """Nothing survives longer than the episode lasts."""
+        return self._replace(high=min(self.high, seconds)) if metric == "survival_s" else self
+
 
 def t_interval(values: ArrayLike, alpha: float = ALPHA) -> Estimate:
     """Over the last axis."""
@@ -106,6 +110,12 @@ def summarise(episodes: pd.DataFrame, seconds: float) -> dict[str, float]:
         values["fall_rate_10s"] = fell_early(episodes)
     summary = {}
     for metric, x in values.items():
-        summary |= dict(zip((metric, f"{metric}_low", f"{metric}_high"), over_episodes(metric, x), strict=True))
+        summary |= dict(
+            zip(
+                (metric, f"{metric}_low", f"{metric}_high"),
+                over_episodes(metric, x).within(metric, seconds),
+                strict=True,
+            )
+        )
     summary |= {column: episodes[column].mean() for column in ("tracking_error", "distance_m", "single_support")}
     return {name: float(value) for name, value in summary.items()}

@@ -14,7 +14,7 @@ def interval_text(metric: str, value: float, low: float, high: float, sign: str 
     if math.isnan(value):
         return ""
     factor = 100 if metric.startswith("fall_rate") else 1
-    return "{} [{}, {}]".format(*(f"{factor * x + 0.0:{sign}.1f}" for x in (value, low, high)))
+    return "{} [{}, {}]".format(*(f"{factor * x:{sign}z.1f}" for x in (value, low, high)))
 
 
 def _inert(cell: object) -> object:

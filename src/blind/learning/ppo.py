@@ -106,3 +106,9 @@ class SlicedPPO(PPO):
             **stock_arguments(config, schedule) | {"schedule": "fixed", "max_grad_norm": math.inf},
         )
         self.optimizer = Accumulator(self.actor, self.critic, self.storage, config, schedule)
+
+    def update(self) -> tuple[dict[str, float], dict[str, float]]:
+        losses, statistics = super().update()
+        # The stock update adds a loss for each slice, and divides by the number of minibatches.
+        slices = self.storage.slices / (self.num_learning_epochs * self.num_mini_batches)
+        return {name: loss / slices for name, loss in losses.items()}, statistics

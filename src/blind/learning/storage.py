@@ -45,6 +45,7 @@ class FrameStorage(RolloutStorage):
     """Yields each minibatch in slices of at most `slice_rows`; `current` is the one last yielded."""
 
     current: Slice
+    slices: int  # yielded so far in this update
 
     def __init__(
         self, obs: TensorDict, frames: dict[str, int], steps: int, actions: int, dtype: torch.dtype, slice_rows: int
@@ -68,12 +69,14 @@ class FrameStorage(RolloutStorage):
     def mini_batch_generator(self, num_mini_batches: int, num_epochs: int = 8) -> Iterator[Slice]:  # type: ignore[override]
         size, since_reset = self.num_envs * self.num_transitions_per_env, self._since_reset()
         order = torch.randperm(size, device=self.device)  # the stock draw, so the stock minibatches
+        self.slices = 0
         bounds = [i * size // num_mini_batches for i in range(num_mini_batches + 1)]
         for _, (start, stop) in itertools.product(range(num_epochs), itertools.pairwise(bounds)):
             slices = order[start:stop].tensor_split(math.ceil((stop - start) / self._slice_rows))
             for rows in slices:
                 self.current = self._slice(rows, since_reset[rows])
                 self.current.share, self.current.last = len(rows) / (stop - start), rows is slices[-1]
+                self.slices += 1
                 yield self.current
 
     def _slice(self, rows: Tensor, since_reset: Tensor) -> Slice:

@@ -118,6 +118,9 @@ def training(study: Study, everything: dict[str, RunData]) -> Figure:
     grid[1, -1].set_xlabel(f"stage {study.settings['stage']} iteration")
     for axes in grid.flat:
         axes.grid(alpha=0.25)
+        axes.set_xlim(0, max(len(line.get_xdata()) for line in axes.lines))
+        if not any(np.isfinite(line.get_ydata()).any() for line in axes.lines):
+            axes.text(0.5, 0.5, "no episode ended", transform=axes.transAxes, ha="center", color="grey")
     _legend(figure, lines)
     return figure
 

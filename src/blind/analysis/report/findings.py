@@ -119,8 +119,8 @@ def finding(study: Study, compared: pd.DataFrame) -> str:
         value, low, high = 100 * np.array(study.estimate(best, condition, "fall_rate"))
         seeds = len(study.seeds(best, condition))
         sentence = (
-            f"{under}, the {best.label} policy fell in {value:.1f}% of episodes (95% interval {low:.1f} to {high:.1f}), "
-            "and there is no pair of branch and control to compare"
+            f"{under}, the {best.label} policy fell in {value:.1f}% of episodes "
+            f"(95% interval {low:.1f} to {high:.1f}), and there is no pair of branch and control to compare"
         )
     else:
         clear = rivals[rivals.adjusted_p < ALPHA]
@@ -128,7 +128,8 @@ def finding(study: Study, compared: pd.DataFrame) -> str:
         seeds = row.seeds
         size = f"{100 * row.difference:+.1f} points (95% interval {100 * row.low:+.1f} to {100 * row.high:+.1f})"
         if clear.empty:
-            sentence = f"{under}, no branch's fall rate can be told from the control's: the lowest, {row['trained on']}, differs by {size}"
+            lowest = f"the lowest, {row['trained on']}, differs by {size}"
+            sentence = f"{under}, no branch's fall rate can be told from the control's: {lowest}"
         else:
             way = "less" if row.difference < 0 else "more"
             sentence = f"{under}, the {row['trained on']} branch fell {way} often than the control, by {size}"

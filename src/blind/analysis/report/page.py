@@ -74,7 +74,8 @@ def _summary(study: Study) -> str:
     s = study.settings
     text = f"Stage {s['stage']}, {s['num_envs']:,} robots for {s['schedule.iterations']} iterations in {s['sim.name']}."
     if study.conditions:
-        text += f" Tested in {s['eval.sim.name']}: {s['eval.episodes']:,} episodes of {s['eval.task.episode.length_s']:g} s per seed and condition."
+        each = f"{s['eval.episodes']:,} episodes of {s['eval.task.episode.length_s']:g} s"
+        text += f" Tested in {s['eval.sim.name']}: {each} per seed and condition."
     return text
 
 
@@ -99,16 +100,17 @@ def _fill(section: Section, study: Study, everything: dict[str, RunData]) -> Non
         section.add(
             "branches",
             "Return, falls and survival (the paper's Figure 2)",
-            f"Tested on {condition}. The paper does not state its test condition, so compare the order of branches more than the levels.",
+            f"Tested on {condition}. The paper does not state its test condition, so compare the order of branches "
+            "more than the levels.",
             lambda: figures.branches(study, condition),
             findings.branches(study, condition),
         )
     section.add(
         "training",
         "Training (the paper's Figure 3)",
-        f"Means over the episodes that ended in the last {figures.SMOOTHING} iterations, with exploration noise and each branch's own "
-        "hazards; bands are 95% intervals over seeds, where there are several. Each stage starts low because at first only "
-        "episodes that fall have had time to end.",
+        f"Means over the episodes that ended in the last {figures.SMOOTHING} iterations, with exploration noise and "
+        "each branch's own hazards; bands are 95% intervals over seeds, where there are several. Each stage starts "
+        "low because at first only episodes that fall have had time to end.",
         lambda: figures.training(study, everything),
     )
     if not condition:
@@ -124,8 +126,8 @@ def _fill(section: Section, study: Study, everything: dict[str, RunData]) -> Non
         section.add(
             "comparisons",
             "Each branch against the control",
-            f"Branch minus control, paired by training seed. Each measure has {len(compared) // 3} comparisons: intervals hold for all "
-            "at once (Bonferroni), and p is adjusted by Holm's method.",
+            f"Branch minus control, paired by training seed. Each measure has {len(compared) // 3} comparisons: "
+            "intervals hold for all at once (Bonferroni), and p is adjusted by Holm's method.",
             table=findings.comparisons_shown(compared),
         )
     speeds, faults = findings.speed_conditions(study), findings.fault_conditions(study)
@@ -141,8 +143,9 @@ def _fill(section: Section, study: Study, everything: dict[str, RunData]) -> Non
         section.add(
             "before-falls",
             "What came before each fall",
-            f"Tested on {condition}: the share (%) of falls with each event in their last {findings.BEFORE_S:g} s, and where its latest "
-            "instance struck. The last column is the same for episodes that ended standing: an event matters as far as it exceeds that.",
+            f"Tested on {condition}: the share (%) of falls with each event in their last {findings.BEFORE_S:g} s, "
+            "and where its latest instance struck. The last column is the same for episodes that ended standing: an "
+            "event matters as far as it exceeds that.",
             lambda: figures.before_falls(shares),
         )
     section.add(

@@ -84,7 +84,8 @@ class Study:
     def estimate(self, branch: Branch, condition: str, metric: str) -> Estimate:
         if (key := (branch, condition, metric)) not in self._estimates:
             values = self.values(branch, condition, METRICS[metric])
-            self._estimates[key] = over_seeds(metric, values) if values else Estimate(np.nan, np.nan, np.nan)
+            estimate = over_seeds(metric, values) if values else Estimate(np.nan, np.nan, np.nan)
+            self._estimates[key] = estimate.within(metric, self.settings["eval.task.episode.length_s"])
         return self._estimates[key]
 
     @functools.cached_property

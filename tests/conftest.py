@@ -1,0 +1,18 @@
+import os
+
+# Before torch loads. Tests run side by side, and nothing may leave the machine.
+os.environ |= {"OMP_NUM_THREADS": "1", "WANDB_MODE": "disabled", "WANDB_ERROR_REPORTING": "false"}
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    from blind.threads import use_threads
+
+    use_threads(1)
