@@ -138,7 +138,8 @@ def test_a_users_own_files(tmp_path, encode):
     for name, text in {
         "blink/long.yaml": "# très long\nsensor: {background: on, duration_steps: 200}\n",
         "blink/radar.yaml": "radar: {background: true, duration_steps: 7}\n",
-        "sweep/mine.yaml": "# @package _global_\nhydra:\n  sweeper:\n    params:\n      stage: 3\n      blink: long,radar\n",
+        "sweep/mine.yaml": "# @package _global_\nhydra:\n  sweeper:\n    params:\n      stage: 3\n"
+        "      blink: long,radar\n",
     }.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(encode(text))

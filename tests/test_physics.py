@@ -34,7 +34,7 @@ def tumbling(name, robots, height=3.0):
     state.joint_position[:, [0, 6]] += torch.tensor([0.5, -0.5])  # legs apart, so that nothing touches
     state.orientation[:] = torch.nn.functional.normalize(torch.randn(robots, 4))
     for field in (state.velocity, state.angular_velocity, state.joint_velocity):
-        field[:] = 1.5 * torch.randn(field.shape)
+        field[:] = 4 * torch.rand(field.shape) - 2
     state.target[:] = state.joint_position + torch.rand(robots, 12) * 0.2 - 0.1
     state.base_mass.add_(torch.rand(robots) * 10 - 5)
     return sim

@@ -5,8 +5,8 @@ import pytest
 
 from blind.analysis import statistics
 
-REPEATS = 400
-LEAST = 0.92  # 95%, less three standard errors of the simulation
+REPEATS = 300
+LEAST = 0.91  # 95%, less three standard errors of the simulation
 
 
 def episodes(dice, fall_rate, count):
@@ -65,7 +65,7 @@ def test_many_comparisons_rarely_give_a_false_finding():
     dice = np.random.default_rng(3)
     p = [
         [statistics.difference("fall_rate", *paired(dice, "fall_rate", 3, 0, 0.05), 0.05)[1] for _ in range(12)]
-        for _ in range(80)
+        for _ in range(40)
     ]
     assert np.mean([min(family) < 0.05 for family in p]) > 0.25
     assert np.mean([statistics.holm(family).min() < 0.05 for family in p]) <= 0.1

@@ -37,6 +37,7 @@ def server(monkeypatch):
             data["upsertBucket"] = {
                 "bucket": {"id": "1", "name": request.get("variables", {}).get("name"), "project": project}
             }
+            data["createRunFiles"] = {"runID": "1", "uploadHeaders": [], "files": []}
             answer = json.dumps({"data": data} if self.path.endswith("graphql") else {}).encode()
             self.send_response(200)
             self.send_header("Content-Length", str(len(answer)))
@@ -62,7 +63,7 @@ def test_offline_by_default_with_one_whole_run_after_a_stop(tmp_path, monkeypatc
     (record,) = run.glob("wandb/offline-run-*/*.wandb")
     content = record.read_bytes()
     assert info(run)["wandb_id"] in record.name and not server
-    assert content.count(b"reward_upright") == 6
+    assert content.count(b"reward_upright") == 2 * 6  # each row goes into the history and the summary
     assert all(
         part.encode() in content
         for part in (run.name, "mine", "num_envs", "native/calm/fall_rate", "native/radar/return")

@@ -14,9 +14,12 @@ from typing import Any
 import hydra.version
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra._internal.sources_registry import SourcesRegistry
 from hydra._internal.utils import create_config_search_path
 from hydra.core.utils import JobRuntime, setup_globals
 from hydra.errors import HydraException
+from hydra.plugins.config_source import ConfigResult
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -41,6 +44,20 @@ class Composed:
     hydra: DictConfig
 
 
+class UserFiles(FileConfigSource):
+    """Hydra's own source misses `# @package` behind the byte-order mark that Windows editors write."""
+
+    @staticmethod
+    def scheme() -> str:
+        return "user"
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        result = super().load_config(config_path)
+        text = Path(self.path, self._normalize_file_name(config_path)).read_text("utf-8-sig")
+        result.header = self._get_header_dict(text)
+        return result
+
+
 def _one_line(error: Exception) -> str:
     text = re.split(
         r"\n\s*(?:Config search path|full_key|To append|See https)", str(error.__cause__ or error) or repr(error)
@@ -57,8 +74,9 @@ class Composer:
         if config_dir:
             if not Path(config_dir).is_dir():
                 raise BlindError(f"--config-dir {config_dir} is not a directory")
+            SourcesRegistry.instance().register(UserFiles)
             # First, or a user's blink/sensor.yaml would silently lose to ours.
-            path.prepend("user", f"file://{Path(config_dir).resolve()}")
+            path.prepend("user", f"user://{Path(config_dir).resolve()}")
         self._loader, self._name = ConfigLoaderImpl(path), config_name
         self._options: dict[str, list[str]] = {}
         self._composed: dict[tuple[str, ...], tuple[Composed, bool]] = {}

@@ -36,7 +36,9 @@ def execute(job: Job, with_bar: bool = False) -> str | None:
             _work(job, stop, mirror, with_bar)
         except Stopped as stopped:
             progress.append(job.run.log, f"stopped by signal {stopped.number}")
-            raise  # with no wait for wandb: a kill may follow, and the next attempt mirrors everything
+            if mirror:
+                mirror.close(failed=True, hurry=True)
+            raise
         except Exception as error:
             cause = str(error) if isinstance(error, BlindError | OSError) else f"{type(error).__name__}: {error}"
             progress.append(job.run.log, traceback.format_exc())

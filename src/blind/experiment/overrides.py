@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Glob, Override, Transformer
+from hydra.core.override_parser.types import Glob, Override
 from hydra.errors import HydraException
 
 from blind.errors import BlindError
@@ -53,7 +53,7 @@ def parse(argument: str, options: Callable[[str], list[str]] = lambda _: []) -> 
         if isinstance(pattern := override.value(), Glob):
             values = tuple(pattern.filter(options(name)))
         else:
-            values = tuple(islice(override.sweep_iterator(Transformer.encode), MAX_JOBS + 1))
+            values = tuple(map(Override._convert_value, islice(override.sweep_iterator(), MAX_JOBS + 1)))
     except HydraException as error:
         raise BlindError(f"cannot read {argument}: {str(error).splitlines()[0]}") from None
     if not values:

@@ -10,6 +10,7 @@ from typing import Any
 from blind.analysis.config import Trial
 from blind.errors import BlindError
 from blind.experiment import conditions
+from blind.experiment.cluster import slurm_settings
 from blind.experiment.compose import GROUPS, Composer, Overrides, resolved
 from blind.experiment.identity import RunSpec, training_code
 from blind.experiment.overrides import MAX_JOBS, Axis, parse
@@ -31,7 +32,9 @@ NOT_AXES = (
     "save_interval_s",
     "wandb",
 )
-SLURM_LAUNCHER = "submitit_slurm"
+# What starts a blink; and the settings of a blink that only one of those uses.
+TRIGGERS = ("background", "impact", "start_s")
+NEEDS = {"probability": ("background",), "steps_per_kn": ("impact",)}
 
 
 @dataclass
@@ -45,8 +48,8 @@ class Job:
     threads: int | str
     save_interval_s: float
     wandb: Wandb
-    group: str
     wave: int
+    group: str = ""  # the sweep's name
     trials: dict[str, Trial] = field(default_factory=dict)
 
     @property
@@ -100,44 +103,11 @@ def load_settings(composer: Composer, overrides: Overrides, beneath: Overrides |
     return validate(Settings, composed.data, also=(g for g in GROUPS if g not in composed.data)), composed.chosen
 
 
-def _slurm_settings(
-    composer: Composer, overrides: Overrides, config: Settings, is_sweep: bool
-) -> dict[str, Any] | None:
-    composed = composer.compose(overrides)
-    launcher, sweeper = composed.chosen["hydra/launcher"], composed.chosen["hydra/sweeper"]
-    if sweeper != "basic":
-        raise BlindError(f"hydra/sweeper={sweeper}: only grids are supported; choose from basic")
-    if launcher not in ("basic", SLURM_LAUNCHER):
-        raise BlindError(f"hydra/launcher={launcher}: choose from {SLURM_LAUNCHER}, or use cluster=local")
-    if config.cluster.name != "none" and (config.cluster.name == "slurm") != (launcher == SLURM_LAUNCHER):
-        raise BlindError(f"hydra/launcher={launcher} contradicts cluster={config.cluster.name}")
-    if launcher == "basic":
-        if stray := [key for key in overrides if key.startswith("hydra.launcher.")]:
-            raise BlindError(f"{stray[0]} would have no effect without cluster=slurm")
-        return None
-    if not is_sweep and config.cluster.name == "none":
-        raise BlindError(f"hydra/launcher={launcher} applies only with -m; add -m, or use cluster=slurm")
-    root = composed.hydra._get_root()
-    root.cluster = composed.data["cluster"]
-    node = dict(composed.hydra.launcher.items_ex(resolve=False))
-    if "${hydra.sweep.dir}" not in node.pop("submitit_folder"):
-        raise BlindError("hydra.launcher.submitit_folder would have no effect: Slurm's logs go under ROOT/sweeps")
-    known = [name for name in composed.hydra.launcher._metadata.object_type.__dataclass_fields__ if name[0] != "_"]
-    for name in node.keys() - {*known, "_target_"}:
-        raise BlindError(f"unknown key hydra.launcher.{name}: {choices(name, known)}")
-    settings = resolved(
-        composed.hydra.launcher.copy()
-        | {"submitit_folder": "", "name": node["name"].replace("${hydra.job.name}", "blind")}
-    )
-    if settings["nodes"] != 1 or settings["tasks_per_node"] != 1:
-        raise BlindError("hydra.launcher.nodes and tasks_per_node should be 1: a run is one process")
-    return {name: value for name, value in settings.items() if name not in ("_target_", "submitit_folder")}
-
-
 class Planner:
-    def __init__(self, composer: Composer, root: Path, group: str) -> None:
-        self._composer, self._root, self._group = composer, root, group
+    def __init__(self, composer: Composer, root: Path) -> None:
+        self._composer, self._root = composer, root
         self.jobs: dict[str, Job] = {}
+        self.triggers: set[tuple[str, str]] = set()  # that some request has on, with their modes
         self._ancestors: dict[str, Job] = {}
         self._trials: dict[str, dict[str, Trial]] = {}
         self._open = functools.cache(functools.partial(Source.open, "parent"))
@@ -145,6 +115,7 @@ class Planner:
     def request(self, overrides: Overrides) -> tuple[Job, list[str]]:
         config, chosen = load_settings(self._composer, overrides)
         job = self._job(overrides, config, chosen)
+        self.triggers |= {(name, key) for name, mode in config.blink.items() for key in TRIGGERS if getattr(mode, key)}
         shared = conditions.shared_overrides(overrides)
         key = repr({name: value for name, value in shared.items() if name != "seed"}) + value_hash(
             (config.eval, config.task, config.projectiles, config.sim)
@@ -213,7 +184,6 @@ class Planner:
             config.threads,
             config.save_interval_s,
             config.wandb,
-            self._group,
             wave,
         )
         return self.jobs.setdefault(job.name, job)
@@ -255,17 +225,18 @@ def make_plan(composer: Composer, arguments: list[str], multirun: bool = False) 
         raise BlindError(f"the sweep over {', '.join(varying)} has more than {MAX_JOBS} jobs; split it")
 
     config, chosen = load_settings(composer, first_point(axes))
-    slurm = _slurm_settings(composer, first_point(axes), config, is_sweep)
+    slurm = slurm_settings(composer, first_point(axes), config, is_sweep)
     root = Path(config.root).expanduser().resolve()
-    planner, requests = Planner(composer, root, ""), []
+    planner, requests = Planner(composer, root), []
     for values in itertools.product(*(axis.values for axis in axes.values())):
         point = dict(zip(axes, values, strict=True))
         requests.append(Request(*planner.request(point), {key: point[key] for key in varying}))
-    used = {name for request in requests if request.job.spec.stage == 3 for name in request.job.spec.hazards.blinks}
     for key in axes:
         section, mode, setting = [*key.split("."), "", ""][:3]
-        if section == "blink" and setting not in ("", "background", "impact", "probability") and mode not in used:
-            raise BlindError(f"{key} would have no effect: no job trains with {mode} blinks; try blink={mode}")
+        if section == "blink" and setting not in ("", *TRIGGERS):
+            needed = NEEDS.get(setting, TRIGGERS)
+            if not any((mode, trigger) in planner.triggers for trigger in needed):
+                raise BlindError(f"{key} would have no effect: no job has blink.{mode}.{' or '.join(needed[:2])} on")
 
     # The same jobs give the same name, so a repeated command finds its sweep again.
     content = value_hash(sorted((request.job.name, request.trial_ids) for request in requests))

@@ -13,8 +13,6 @@ from blind.experiment import progress
 from blind.experiment.identity import plain
 from blind.experiment.plan import Job
 
-PATIENCE_S = 60
-
 
 class Mirror:
     """Online, rows are sent as they are saved. Offline wandb cannot resume, so the run is written afresh at the end."""
@@ -32,15 +30,17 @@ class Mirror:
         for row in rows:
             self._rows.put(row)
 
-    def close(self, failed: bool) -> None:
+    def close(self, failed: bool, hurry: bool = False) -> None:
+        """In a hurry, a kill is on its way; whatever is not sent now, the next attempt sends."""
         self._exit_code = int(failed)
         self._rows.put(None)
-        if self._job.wandb.mode == "offline":
+        if self._job.wandb.mode == "offline" and not hurry:
             self._thread.start()
+        patience_s = 10 if hurry else 60
         if self._thread.is_alive():
-            self._thread.join(PATIENCE_S)
+            self._thread.join(patience_s)
         if self._thread.is_alive():
-            self._warn(f"no answer in {PATIENCE_S} s")
+            self._warn(f"no answer in {patience_s} s")
 
     def _warn(self, cause: object) -> None:
         text = f"{self._job.name}: not mirrored to wandb ({cause}); the run's own files are complete"
@@ -50,7 +50,7 @@ class Mirror:
     def _guarded(self) -> None:
         try:
             self._mirror()
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # wandb exits if its helper process has crashed
             self._warn(" ".join(str(error).split()))
 
     def _mirror(self) -> None:

@@ -58,11 +58,6 @@ class Trainer:
                 obs = _batch(new)
                 ppo.process_env_step(obs, reward, done, {"time_outs": timed_out})
             metrics = self.env.metrics()
-            if not ppo.storage.rewards.isfinite().all():
-                terms = [
-                    name for name, value in metrics.items() if name.startswith("reward") and not math.isfinite(value)
-                ]
-                raise Diverged(f"the reward is not finite: see {', '.join(terms) or 'its weights'}")
             ppo.compute_returns(obs)
         losses, _ = ppo.update()
         for name, loss in losses.items():

@@ -1,5 +1,6 @@
 """The task as the learner sees it, with the statistics of each iteration."""
 
+import math
 from typing import Any
 
 import torch
@@ -62,6 +63,8 @@ class Training:
         sums = dict(zip(self._names, self._sums.tolist(), strict=True))
         self._sums.zero_()
         check_rare(sums["broken"], sums["steps"])
+        if terms := [name for name in self._per_second if not math.isfinite(sums[name])]:
+            raise Diverged(f"{', '.join(terms)} stopped being finite")
         episodes = sums["episodes"] or float("nan")
         return {
             "return": sums["return"] / episodes,

@@ -149,7 +149,8 @@ def _by_protocol(settings: Settings, members: list[RunData]) -> list[Study]:
     labels = _labels(kinds) if settings["stage"] == 3 else dict.fromkeys(kinds, f"stage {settings['stage']}")
     by_unit: dict[str, dict] = defaultdict(dict)
     for key, run in zip(keys, members, strict=True):
-        by_unit[key].setdefault(run.unit, run)  # a copy of a run is not another seed
+        first = by_unit[key].setdefault(run.unit, run)  # a copy of a run is not another seed
+        first.episodes, first.trials = run.episodes | first.episodes, run.trials | first.trials
     order = sorted(kinds, key=lambda key: (_rank(kinds[key][0], paper.BRANCHES), kinds[key][1], key))
     branches = {Branch(labels[key], *kinds[key]): [run for _, run in sorted(by_unit[key].items())] for key in order}
 
