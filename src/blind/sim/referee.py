@@ -77,6 +77,7 @@ class Mujoco(Simulator):
         batch.qacc_warmstart[:] = 0.0
         batch.qacc_warmstart[:, :NV] = state["memory"][:, :NV]
         batch.warning[:] = 0
+        batch.qpos[:, NQ:], batch.qvel[:, NV:] = self.model.qpos0[NQ:], 0.0  # or a NaN spin would outlive a reset
         position, velocity = self._projectiles()
         active = state["projectile_active"][..., None] > 0
         position[:] = np.where(active, state["projectile_position"], PARKED)
