@@ -35,6 +35,8 @@ def _launcher(plan: Plan) -> Callable[[list[Job]], local.Results]:
             raise BlindError(f"device={config.device}: the jobs ask Slurm for no GPU; set cluster.gpus=1")
         available = settings["mem_gb"] * hardware.GB if settings["mem_gb"] and not has_gpu else float("inf")
     else:
+        for sim in {job.spec.sim for job in jobs if not job.is_done()}:
+            sim.check_installed()
         devices = [hardware.choose_device(config.device, sim) for sim in {job.spec.sim.name for job in jobs}]
         if isinstance(config.cluster, Local):
             devices = local.slots(config.cluster.jobs, config.device, config.sim.name)

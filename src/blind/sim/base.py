@@ -11,7 +11,11 @@ from torch import Tensor
 from blind.sim import layout, robot
 from blind.sim.config import JOINTS, SimConfig, Spheres
 
-BACK_ENDS = {"native": "blind.sim.native.simulator:Native", "mujoco": "blind.sim.referee:Mujoco"}
+BACK_ENDS = {
+    "native": "blind.sim.native.simulator:Native",
+    "mujoco": "blind.sim.referee:Mujoco",
+    "isaacgym": "blind.sim.isaac.simulator:IsaacGym",
+}
 PADDING = 16  # the table's columns are a multiple of this, so that SIMD lanes never run past its end
 
 

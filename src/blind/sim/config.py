@@ -1,7 +1,13 @@
 """Settings of the simulators, and the facts about the robot that settings are checked against."""
 
-from typing import Literal
+import os
+import shutil
+from pathlib import Path
+from typing import Annotated, Literal
 
+from pydantic import Field
+
+from blind.errors import BlindError
 from blind.schema import Count, Positive, settings
 
 PHYSICS_STEP_S = 0.001
@@ -17,7 +23,23 @@ MAX_PROJECTILES = 16  # in the air at once, per robot
 
 @settings
 class SimConfig:
-    name: Literal["native", "mujoco"]
+    name: Literal["native", "mujoco", "isaacgym"]
+    # Where Isaac Gym is installed says nothing of a run, so it is neither hashed nor stored.
+    python: Annotated[str | None, Field(exclude=True)] = None
+
+    def interpreter(self) -> Path:
+        """`python`, found as a shell would find it. Links are kept, because a virtual environment's is one."""
+        if not self.python:
+            raise BlindError("sim=isaacgym needs sim.python=PATH, the Python 3.8 that can import isaacgym")
+        found = shutil.which(os.path.expanduser(self.python))  # noqa: PTH111 - a Path would drop a leading ./
+        if not found:
+            raise BlindError(f"sim.python={self.python}: is not an executable file; name Isaac Gym's ENV/bin/python")
+        return Path(found).absolute()
+
+    def check_installed(self) -> None:
+        """Refuse at once a simulator that cannot start on this machine."""
+        if self.name == "isaacgym":
+            self.interpreter()
 
 
 @settings
