@@ -5,21 +5,19 @@ from pathlib import Path
 
 import pytest
 import torch
+from support import job_for, only, train
 
 from blind.analysis import conformance
 from blind.analysis.conformance import AIR_M, CHECKS, ROBOTS, SPHERES, Bench
 from blind.cli.check import main
-from blind.experiment.check import PACKAGED_POLICY
-from blind.experiment.compose import Composer
-from blind.experiment.plan import load_settings
-from blind.experiment.store import Source, load_weights
+from blind.experiment.store import PRETRAINED, Source, load_weights
 from blind.learning.networks import policy_from
 from blind.sim.base import make_simulator
 from blind.sim.config import SimConfig
 from blind.sim.referee import Mujoco
 
 DOUBLE = str(Path(__file__).parent / "isaacgym_double" / "python")
-needs_policy = pytest.mark.skipif(not PACKAGED_POLICY.exists(), reason="this checkout has no packaged policy")
+needs_policy = pytest.mark.skipif(not PRETRAINED.exists(), reason="this checkout has no packaged policy")
 
 
 @pytest.fixture(scope="module", params=["native", "mujoco", "isaacgym"])
@@ -78,13 +76,13 @@ def test_mass_and_friction_can_change_between_steps(bench):
 
 @needs_policy
 def test_the_packaged_policy_walks(config):
-    source = Source.open("run", str(PACKAGED_POLICY))
+    source = Source.open("run", str(PRETRAINED))
     policy = policy_from(load_weights(source.path, source.name)["actor"])
     assert not wrong(conformance.walking(policy, source.spec.task, config, "cpu"))
 
 
 def test_a_policy_that_does_nothing_does_not_pass_for_walking():
-    task = load_settings(Composer(), {})[0].task
+    task = job_for().spec.task
     figures = conformance.walking(lambda obs: torch.zeros(len(obs), 12), task, SimConfig(name="mujoco"), "cpu")
     assert not figures[0].passed
 
@@ -165,18 +163,10 @@ def test_every_check_has_been_seen_to_fail():
     assert {name for name, _ in FAULTS.values()} == set(CHECKS)
 
 
-@pytest.fixture
-def untrained(tmp_path):
-    from blind.cli.run import main as run
-
-    arguments = ["scale=smoke", "stage=1", "stage.iterations=1", "num_envs=2", "sim=mujoco", "eval=none", "threads=1"]
-    assert run([*arguments, "device=cpu", "wandb.mode=disabled", f"root={tmp_path}"]) == 0
-    return next((tmp_path / "runs").iterdir())
-
-
-def test_the_command_runs_every_check_and_fails_if_one_does(untrained, capsys):
+def test_the_command_runs_every_check_and_fails_if_one_does(tmp_path, capsys):
+    assert train(tmp_path, "stage=1", "sim=mujoco", "eval=none") == 0
     capsys.readouterr()
-    assert main(["sim=mujoco", "device=cpu", "threads=1", f"run={untrained}"]) == 1
+    assert main(["sim=mujoco", "device=cpu", "threads=1", f"run={only(tmp_path)}"]) == 1
     out, error = capsys.readouterr()
     assert [line[:4] for line in out.splitlines()[1:]] == ["pass"] * len(CHECKS) + ["FAIL"]
     assert error.endswith(f"1 of {len(CHECKS) + 1} checks failed: trained policy walks\n")
@@ -192,7 +182,7 @@ def test_the_command_passes_with_the_packaged_policy(capsys):
     ("argument", "cause"),
     [
         ("sim=isaac", "did you mean isaacgym?"),
-        ("sim=native,mujoco", "one at a time"),
+        ("sim=native,mujoco", "takes one value"),
         ("stage=2", "unknown key stage"),
         ("device=gpu", "should be auto, cpu"),
         ("run=nowhere", "run=nowhere: no such run directory"),

@@ -15,11 +15,11 @@ import pandas as pd
 import psutil
 import pytest
 import torch
+from support import composer, finish, info, iterations_done, only, start, wait_until
 
 from blind.analysis import conformance
 from blind.cli.run import main
 from blind.errors import BlindError
-from blind.experiment.compose import Composer
 from blind.experiment.identity import plain
 from blind.experiment.plan import make_plan
 from blind.experiment.signals import STOPPING
@@ -51,14 +51,6 @@ def is_alive(child):
         return False
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 300
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return result
-
-
 @needs_double
 def test_three_stages_train_after_a_crash_and_a_resume(tmp_path, monkeypatch, capsys):
     arguments = [*SMOKE, "blink=combined", "eval.conditions=combined", f"root={tmp_path}"]
@@ -86,22 +78,20 @@ def test_three_stages_train_after_a_crash_and_a_resume(tmp_path, monkeypatch, ca
 
 @needs_double
 def test_a_stopped_job_finishes_its_iteration_and_saves(tmp_path):
-    arguments = [*SMOKE, "stage=1", "stage.iterations=999", "num_envs=2", "eval=none", f"root={tmp_path}"]
-    code = "import sys; from blind.cli.run import main; sys.exit(main())"
-    command = [sys.executable, "-c", code, *arguments, f"sim.python={CONFIG.python}"]
-    with subprocess.Popen(command, start_new_session=True) as job:
+    arguments = [*SMOKE, "stage=1", "stage.iterations=999", "num_envs=2", "eval=none", "save_interval_s=999"]
+    with start("blind-run", *arguments, f"root={tmp_path}", f"sim.python={CONFIG.python}") as job:
         try:
-            run = Run(wait_for(lambda: next(tmp_path.glob("runs/*/metrics.csv"), None)).parent)
+            wait_until(lambda: iterations_done(tmp_path))
             (worker,) = workers(job.pid)
             for number in STOPPING:  # as Slurm does, to every process
                 worker.send_signal(number)
             time.sleep(0.2)  # into the next iteration
             os.killpg(job.pid, signal.SIGINT)
-            assert job.wait(300) == 128 + signal.SIGINT
+            finish(job, 128 + signal.SIGINT)
         finally:
             job.kill()
-    assert run.info()["status"] == "running"
-    assert run.info()["iteration"] >= 2
+    assert info(only(tmp_path))["status"] == "running"
+    assert iterations_done(tmp_path) >= 2
     assert not is_alive(worker)
 
 
@@ -121,7 +111,7 @@ def test_a_stuck_worker_dies_with_a_killed_parent():
         finally:
             parent.kill()
     try:
-        wait_for(lambda: not is_alive(worker))
+        wait_until(lambda: not is_alive(worker))
     finally:
         if is_alive(worker):
             worker.kill()
@@ -158,14 +148,14 @@ def test_a_missing_interpreter_is_refused_before_anything_is_written(python, cau
 
 
 def test_slurm_may_name_an_interpreter_that_only_its_nodes_have(tmp_path, capsys):
-    plan = make_plan(Composer(), [*SMOKE, "sim.python=nowhere", "dry_run=true", f"root={tmp_path}"])
+    plan = make_plan(composer(), [*SMOKE, "sim.python=nowhere", "dry_run=true", f"root={tmp_path}"])
     plan.slurm = dict.fromkeys(("gpus_per_node", "gpus_per_task", "gres", "mem_gb"))
     run_plan(plan)
     assert "Plan: 3 runs" in "".join(capsys.readouterr())
 
 
 def test_the_interpreter_is_no_part_of_a_runs_identity():
-    one, other = (make_plan(Composer(), [*SMOKE, f"sim.python={python}"]) for python in "ab")
+    one, other = (make_plan(composer(), [*SMOKE, f"sim.python={python}"]) for python in "ab")
     assert one.jobs.keys() == other.jobs.keys()
     assert one.requests[0].trial_ids == other.requests[0].trial_ids
     assert {job.spec.sim.python for job in other.jobs.values()} == {"b"}
@@ -193,11 +183,11 @@ def test_the_gpu_pipelines_calls_pass_too():
 
 
 @needs_double
-def test_a_projectile_that_a_leg_drives_into_the_ground_lands_and_the_ground_is_no_impact():
+def test_a_projectile_passes_through_the_ground_with_no_impact():
     with make_simulator(CONFIG, conformance.ROBOTS, conformance.SPHERES) as sim:
         bench = conformance.Bench(sim)
         bench.start(conformance.STANDING_M)
-        bench.throw(0, (0.15, 0.117, -0.75), (-3.0, 0.0, -3.0))  # under the left shin's slope, onto the foot
+        bench.throw(0, (0.15, 0.117, -0.75), (-3.0, 0.0, -3.0))  # onto the left foot
         bench.throw(1, (0.0, 0.0, -0.8), (0.0, 0.0, -1.0))  # between the feet
         position, impact = bench.run(0.5, "projectile_position", "impact_force")
     assert torch.equal(impact.amax((0, 1)) > 10, torch.tensor([[True, False, False], [False] * 3]))

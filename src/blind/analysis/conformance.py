@@ -41,8 +41,8 @@ class Figure:
         return self.low <= self.measured <= self.high  # never, if it is NaN
 
     def __str__(self) -> str:
-        expected = f"{self.low:.3g} to {self.high:.3g}" if self.low != self.high else f"{self.low:.3g}"
-        return f"{self.name} {self.measured:.3g} (expected {expected.replace('to inf', 'or more')})"
+        upper = {self.low: "", math.inf: " or more"}.get(self.high, f" to {self.high:.4g}")
+        return f"{self.name} {self.measured:.4g} (expected {self.low:.4g}{upper})"
 
 
 def within(name: str, values: Tensor, low: float, high: float = math.inf) -> Figure:
@@ -237,7 +237,8 @@ def hit(region: str, bench: Bench) -> list[Figure]:
     x, y, z = TARGETS[region]
     bench.start(AIR_M)
     bench.throw(1, (x + 0.3, y, z), (-7.5, 0.0, 0.0))
-    impact, centre = bench.run(0.15, "impact_force", "centre_of_mass")
+    # Long enough for a struck leg to stop: while it swings, a 1 ms step misplaces a few percent of the momentum.
+    impact, centre = bench.run(0.3, "impact_force", "centre_of_mass")
     peak, index = impact.amax(0), REGIONS.index(region)
     lost = SPHERES.mass_kg * (7.5 + bench.state.projectile_velocity[:, 1, 0])
     gained = bench.mass * (centre[-6, :, 0] - centre[-1, :, 0]) / (5 * STEP_S)
@@ -247,7 +248,7 @@ def hit(region: str, bench: Bench) -> list[Figure]:
         within("peak N", peak[:, 1, index], 100),
         within("elsewhere N", elsewhere, 0, 0),
         within("impulse N s", lost, 5, 25),
-        near("momentum gained / lost", gained / lost, 1, 0.05),
+        near("momentum gained / lost", gained / lost, 1, 0.03),
     ]
 
 

@@ -8,17 +8,20 @@ from typing import TYPE_CHECKING
 from blind.errors import BlindError
 from blind.experiment import hardware
 from blind.experiment.compose import Composer
-from blind.experiment.plan import first_point, load_settings, read_axes
-from blind.experiment.settings import choices
-from blind.experiment.store import Source, load_weights
-from blind.fingerprint import PACKAGE
+from blind.experiment.plan import load_settings
+from blind.experiment.reuse import read_request
+from blind.experiment.settings import Text
+from blind.experiment.store import PRETRAINED, Source, load_weights
+from blind.schema import settings
 from blind.sim.config import SimConfig
 
 if TYPE_CHECKING:
     from blind.analysis.conformance import Figure
 
-KEYS = ("sim", "sim.python", "device", "threads", "run")
-PACKAGED_POLICY = PACKAGE / "pretrained" / "checkpoint.pt"
+
+@settings
+class CheckRequest:
+    run: Text = str(PRETRAINED)
 
 
 def _results(sim: SimConfig, source: Source, device: str) -> Iterator[tuple[str, list[Figure]]]:
@@ -35,18 +38,11 @@ def _results(sim: SimConfig, source: Source, device: str) -> Iterator[tuple[str,
 
 def run_checks(composer: Composer, arguments: list[str]) -> None:
     """Raises if any check failed, once all have run."""
-    axes = read_axes(composer, arguments)
-    for key, axis in axes.items():
-        if key not in KEYS:
-            raise BlindError(f"unknown key {key}: {choices(key, KEYS)}")
-        if len(axis.values) > 1:
-            raise BlindError(f"{key} has several values; check one at a time")
-    overrides = first_point(axes)
-    run = overrides.pop("run", None)
+    request, overrides = read_request(CheckRequest, arguments, ("sim", "device", "threads"))
     config, _ = load_settings(composer, overrides)
     config.sim.check_installed()
-    source = Source.open("run", str(PACKAGED_POLICY if run is None else run))
-    device = hardware.prepare(hardware.choose_device(config.device, config.sim.name), config.threads, config.sim.name)
+    source = Source.open("run", request.run)
+    device = hardware.prepare(config.device, config.threads, config.sim.name)
 
     print(f"Checking {config.sim.name} on {device}, with the policy {source.name}", flush=True)
     passed = {}

@@ -91,7 +91,7 @@ def describe(model: mujoco.MjModel) -> dict[str, Any]:
     origins[base.id] = base.ipos
     urdf = Element("robot", name="robot")
     bodies, joints, shapes = [], [], []
-    for index in np.flatnonzero(model.body_rootid == base.id):
+    for index in np.flatnonzero(model.body_rootid == base.id).tolist():
         body, origin = model.body(index), origins[index]
         link = SubElement(urdf, "link", name=body.name)
         _inertial(link, body, origin)

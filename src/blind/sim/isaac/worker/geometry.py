@@ -14,7 +14,8 @@ POSITION, QUATERNION, VELOCITY, SPIN = slice(0, 3), slice(3, 7), slice(7, 10), s
 
 
 def cross(one: Tensor, other: Tensor) -> Tensor:
-    return torch.cross(*torch.broadcast_tensors(one, other), dim=-1)
+    one, other = torch.broadcast_tensors(one, other)
+    return torch.cross(one, other, dim=-1)
 
 
 def rotate(state: Tensor, vector: Tensor, inverse: bool = False) -> Tensor:
