@@ -131,7 +131,7 @@ def kinematics(bench: Bench) -> list[Figure]:
     """A tumbling robot's feet, knees and centre of mass fit its pose, and its velocities fit its motion."""
     state = bench.state
     bench.start(AIR_M)
-    state.orientation[:] = bench.vector(0.8, 0.2, -0.4, 0.4)
+    state.orientation[:] = tilt = bench.vector(0.8, 0.2, -0.4, 0.4)
     state.joint_position[:] = state.target[:] = torch.linspace(0.3, -0.2, len(JOINTS), device=bench.sim.device)
     bench.sim.push(bench.everyone, bench.vector(1.0, -0.5), bench.vector(2.0, -3.0, 1.0))
     fields = ("position", "velocity", "foot_position", "foot_velocity", "orientation", "angular_velocity")
@@ -153,6 +153,7 @@ def kinematics(bench: Bench) -> list[Figure]:
         within("position error m", torch.vstack(errors).norm(dim=1), 0, 0.002),
         within("velocity error m/s", velocity_errors.norm(dim=2), 0, 0.04),
         within("spin error rad/s", 2 * slip(orientation, turning).norm(dim=1), 0, 0.05),
+        within("first step's turn rad", 2 * (orientation[0] * tilt).sum(1).abs().clamp(max=1).acos(), 0.03, 0.045),
         within("change of push m/s", (base_velocity[0, :, :2] - bench.vector(1.0, -0.5)).norm(dim=1), 0, 0.1),
     ]
 
@@ -260,9 +261,9 @@ def projectile_reach(bench: Bench) -> list[Figure]:
     bench.sim.retire(bench.vector(0, 1) > 0)
     (impact,) = bench.run(0.16, "impact_force")
     flight_m = (impact[:, :, 0].amax(2).cumsum(0) == 0).sum(0) * STEP_S  # at 1 m/s
-    bench.start(AIR_M)
-    bench.throw(0, (0.0, 0.117, -1.0), (0.0, 0.0, 3.0))
-    on_sole, ground = bench.run(0.06, "impact_force", "foot_force")
+    bench.start(STANDING_M + 0.017)  # so that height alone cannot tell a hit on the toe from the ground
+    bench.throw(0, (0.191, 0.117, -0.846), (-1.0, 0.0, 0.0))
+    on_sole, ground = bench.run(0.02, "impact_force", "foot_force")
     return [
         near("flight to the arm m", flight_m, 0.45 - 0.25 - 0.045 - SPHERES.radius_m, 0.025),
         within("retired one's force N", impact[:, :, 1], 0, 0),
