@@ -3,7 +3,7 @@
 Keeping the first episodes to finish, from robots that restart, would over-count falls.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import pandas as pd
 import torch
@@ -33,7 +33,7 @@ def play(task: Task, policy: Policy) -> Iterator[Outcome]:
         obs = task.observe(outcome)
 
 
-def evaluate(policy: Policy, trial: Trial, device: str, on_step: Callable[[], object] = lambda: None) -> pd.DataFrame:
+def evaluate(policy: Policy, trial: Trial, device: str, on_step: Iterable[Callable[[], object]] = ()) -> pd.DataFrame:
     """A row per episode."""
     with make_task(trial, device) as task:
         recorder = Recorder(task)
@@ -47,7 +47,8 @@ def evaluate(policy: Policy, trial: Trial, device: str, on_step: Callable[[], ob
 
         for step, outcome in enumerate(play(task, act)):
             recorder.record(outcome)
-            on_step()
+            for callback in on_step:
+                callback()
             if step % 50 == 49 and recorder.running.float().mean() < 0.85:
                 rows = recorder.running.nonzero()[:, 0]
                 if not len(rows):

@@ -108,7 +108,7 @@ def summarise(episodes: pd.DataFrame, seconds: float) -> dict[str, float]:
     values = {metric: episodes[column] for metric, column in METRICS.items()}
     if seconds >= PAPER_SECONDS:
         values["fall_rate_10s"] = fell_early(episodes)
-    summary = {}
+    summary: dict[str, float] = {}
     for metric, x in values.items():
         summary |= dict(
             zip(

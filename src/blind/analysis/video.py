@@ -37,7 +37,7 @@ def frames(replays: list[Replay], width: int, height: int, fps: int) -> Iterator
         raise BlindError(f"cannot start OpenGL ({error}); install libosmesa6 and set MUJOCO_GL=osmesa") from None
     with renderer:
         for frame in range(max(1, round(duration_s(replays) * fps))):
-            panels = []
+            panels: list[np.ndarray] = []
             for replay in replays:
                 moment = replay.at(frame / fps)
                 scene.pose(model, data, moment)

@@ -165,5 +165,5 @@ def evaluate_missing(
         with progress.bar(f"evaluating {trial.condition}", steps(seconds), shown=with_bar, leave=False) as bar:
             if bar.disable:
                 progress.say(f"{name.rpartition('-')[0]}: evaluating {trial.condition} in {trial.sim.name}")
-            episodes = evaluate(policy, trial, device, lambda: (bar.update(), stop.check()))
+            episodes = evaluate(policy, trial, device, (bar.update, stop.check))
         results.add(trial, episodes, summarise(episodes, seconds))

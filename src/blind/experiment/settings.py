@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
@@ -107,7 +107,7 @@ def choices(wrong: object, valid: Iterable[str]) -> str:
     return (f"did you mean {close[0]}? " if close else "") + f"choose from {', '.join(valid)}"
 
 
-adapter = functools.cache(TypeAdapter)
+adapter: Callable[[Any], TypeAdapter] = functools.cache(TypeAdapter)
 
 
 def validate(schema: type[T], data: Any, prefix: str = "", also: Iterable[str] = ()) -> T:

@@ -30,7 +30,8 @@ def _forward(x: np.ndarray, bias: np.ndarray) -> None:
 @numba.njit(parallel=True, fastmath={"contract"}, cache=True)
 def _backward(gradient: np.ndarray, y: np.ndarray, out: np.ndarray, sums: np.ndarray) -> None:
     for block in numba.prange(len(sums)):
-        for row in range(np.intp(block) * BLOCK, min(len(y), (np.intp(block) + 1) * BLOCK)):
+        first = block * BLOCK
+        for row in range(first, min(len(y), first + BLOCK)):
             for i in range(y.shape[1]):
                 value = gradient[row, i] * (F(1) if y[row, i] > 0 else y[row, i] + F(1))
                 out[row, i] = value

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from typing import Any
 
 import onnx
 import torch
@@ -14,7 +15,7 @@ OPSET, IR_VERSION = 13, 7  # old enough for the runtimes on robots
 def to_onnx(network: nn.Sequential) -> bytes:
     """One file, from `obs` [batch, inputs] to `actions` [batch, outputs]."""
     nodes, last = [], "obs"
-    layers = list(network)
+    layers: list[Any] = list(network)
     for i, layer in enumerate(layers):
         output = "actions" if i == len(layers) - 1 else f"hidden_{i}"
         if isinstance(layer, nn.Linear):

@@ -19,7 +19,7 @@ def _with_sensors(spheres: Spheres | None) -> mujoco.MjModel:
     """Sensors of 3 numbers each: force on 2 feet, on the base and on each slot's regions; then 2 foot velocities."""
     spec = robot.build_spec(spheres)
 
-    def force_on(kind: Object, name: str, source: str | None) -> None:
+    def force_on(kind: mujoco.mjtObj, name: str, source: str | None) -> None:
         sensor = spec.add_sensor(type=mujoco.mjtSensor.mjSENS_CONTACT, reftype=kind, refname=name)
         sensor.intprm[:3] = (1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1)  # 3: the net force, in world axes
         if source:

@@ -13,7 +13,7 @@ Memory = Any  # Reals, indexed by row
 Vec = tuple[Real, Real, Real]
 Mat = tuple[Vec, Vec, Vec]
 
-ZERO, HALF, ONE, TINY = np.float32((0, 0.5, 1, 1e-12))
+ZERO, HALF, ONE, TINY = map(np.float32, (0, 0.5, 1, 1e-12))
 # Taylor coefficients. For half a joint angle, |x| < pi / 2, the error is at float32's rounding.
 S3, S5, S7, S9, S11 = (np.float32((-1) ** k / math.factorial(2 * k + 1)) for k in range(1, 6))
 C2, C4, C6, C8, C10 = (np.float32((-1) ** k / math.factorial(2 * k)) for k in range(1, 6))

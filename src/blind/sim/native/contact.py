@@ -36,9 +36,9 @@ from blind.sim.native.dynamics import add_point_inertia, at_point, exert, link_r
 from blind.sim.native.lanes import some, where
 from blind.sim.native.memory import BALL, DT, LINK, MODEL, POINT, SHAPE, STATE, TOUCH, TREE, WORK, G
 
-GROUND_STIFFNESS, GROUND_DAMPING = np.float32((5e4, 600))  # N / m and N s / m, at each point
-CREEP, MAX_DRAG = np.float32((1e-3, 2e4))  # m / s, N s / m
-PARALLEL, SKIN = np.float32((1e-6, 1e-3))
+GROUND_STIFFNESS, GROUND_DAMPING = map(np.float32, (5e4, 600))  # N / m and N s / m, at each point
+CREEP, MAX_DRAG = map(np.float32, (1e-3, 2e4))  # m / s, N s / m
+PARALLEL, SKIN = map(np.float32, (1e-6, 1e-3))
 
 
 @register_jitable

@@ -43,7 +43,7 @@ from blind.sim.native.algebra import (
 from blind.sim.native.lanes import where
 from blind.sim.native.memory import BODY, DT, LINK, LINKS, MODEL, STATE, TREE, WORK, G
 
-LIMIT_STIFFNESS, LIMIT_DAMPING = np.float32((1e4, 50))  # N m / rad, N m s / rad
+LIMIT_STIFFNESS, LIMIT_DAMPING = map(np.float32, (1e4, 50))  # N m / rad, N m s / rad
 
 
 @inline

@@ -12,7 +12,7 @@ import numpy as np
 from blind.sim import layout
 from blind.sim.config import GRAVITY, JOINTS, MAX_PROJECTILES, PHYSICS_STEP_S
 
-DT, G = np.float32((PHYSICS_STEP_S, GRAVITY))
+DT, G = map(np.float32, (PHYSICS_STEP_S, GRAVITY))
 LINKS = len(JOINTS) + 1  # the base, then the link that each joint moves
 MAX_POINTS = layout.FIELDS["memory"][0]  # each ground point keeps its last normal force there
 MAX_SHAPES, MAX_PAIRS = 16, 16

@@ -4,6 +4,7 @@ import itertools
 
 import mujoco
 import numpy as np
+from numpy.typing import ArrayLike
 
 from blind.errors import BlindError
 from blind.sim import robot
@@ -14,7 +15,7 @@ Geom, Joint = mujoco.mjtGeom, mujoco.mjtJoint
 SPHERE, CAPSULE, BOX = int(Geom.mjGEOM_SPHERE), int(Geom.mjGEOM_CAPSULE), int(Geom.mjGEOM_BOX)
 
 
-def _require(what: str, modelled: object) -> None:
+def _require(what: str, modelled: ArrayLike) -> None:
     if not np.all(modelled):
         raise BlindError(f"sim=native does not model {what}; use sim=mujoco")
 
@@ -70,7 +71,7 @@ def _spring(m: mujoco.MjModel, solref: np.ndarray, *geoms: int) -> tuple[float, 
 
 def pack(m: mujoco.MjModel) -> tuple[np.ndarray, np.ndarray]:
     """`model` and `tree`, as `memory` lays them out. Link i is MuJoCo's body i + 1."""
-    geoms = sorted(np.flatnonzero((m.geom_bodyid > 0) & (m.geom_bodyid <= LINKS)), key=lambda g: not m.geom_contype[g])
+    geoms = sorted((g for g in range(m.ngeom) if 0 < m.geom_bodyid[g] <= LINKS), key=lambda g: not m.geom_contype[g])
     _check(m, geoms)
     model, tree = np.zeros(MODEL.size, np.float32), np.zeros(TREE.size, np.int32)
 
