@@ -12,6 +12,7 @@ from support import (
     finish,
     info,
     iterations_done,
+    job_for,
     only,
     runs,
     start,
@@ -109,9 +110,10 @@ def test_a_killed_launcher_a_killed_job_and_ctrl_c(tmp_path, brake):
 
 def test_failures_on_slurm_are_reported(tmp_path):
     assert "Slurm refused" in finish(launch(tmp_path, *SLURM, "cluster.partition=nowhere"), 1)
-    unstable = ["task.control.kd=[0,0,0,0,0,0]", "task.control.effort_share=10", "task.control.kp.5=1e6"]
-    output = finish(
-        launch(tmp_path, *SLURM, *unstable, "task.episode.fall_tilt_rad=9", "task.episode.fall_height_m=0"), 1
-    )
-    assert "stopped being finite" in output and "not started" in output
+    doomed = tmp_path / "runs" / job_for(*TINY, "stage=1").name
+    doomed.mkdir(parents=True)
+    (doomed / "checkpoint.pt").write_text("not one")
+    output = finish(launch(tmp_path, *SLURM), 1)
+    assert "damaged" in output and "not started" in output
     assert info(only(tmp_path))["status"] == "failed" and "Traceback" in log(tmp_path)
+    assert slurm("squeue", "--noheader", "--states=FAILED", f"--jobs={(doomed / '.slurm_job').read_text()}")

@@ -22,3 +22,10 @@ def replacing(path: Path) -> Iterator[Path]:
 def write(path: Path, content: str | bytes) -> None:
     with replacing(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def tidy(*paths: Path) -> None:
+    """Remove what killed writers of these files left half done. Only for whoever holds the files' lock."""
+    for path in paths:
+        for partial in path.parent.glob(f".{path.stem}.*.partial{path.suffix}"):
+            partial.unlink()

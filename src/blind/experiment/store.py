@@ -69,6 +69,7 @@ class Evaluations:
         with FileLock(self.folder / ".episodes.lock"):
             if self.has(trial.id):
                 return
+            files.tidy(self.csv, self._record(trial.id))
             table = episodes.round(5).astype(object)
             if self.csv.exists():
                 earlier = pd.read_csv(self.csv, dtype=str, keep_default_na=False)  # as text, to write it back as it was
@@ -121,8 +122,7 @@ class Run:
 
     def create(self, spec: RunSpec) -> None:
         """Needs the lock."""
-        for leftover in (*self.folder.glob(".checkpoint.*.partial.*"), *self.folder.glob(".metrics.*.partial.*")):
-            leftover.unlink()
+        files.tidy(self.checkpoint, self.metrics, self.folder / "run.json", self.folder / "config.yaml")
         if not self.info():
             files.write(self.folder / "config.yaml", yaml.dump(plain(spec), Dumper=yaml.CSafeDumper, sort_keys=False))
             labels = {key: getattr(spec, key) for key in ("stage", "blink", "intensity", "seed", "parent")}

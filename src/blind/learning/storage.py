@@ -11,29 +11,23 @@ from torch import Tensor
 
 
 class Tape:
-    """One observation group: each environment's frames in a row, so that a stack is a window onto them."""
+    """One observation group: each environment's frames in order, from which any step's stack can be gathered."""
 
     def __init__(self, example: Tensor, frames: int, steps: int, dtype: torch.dtype) -> None:
-        self._frames, self._width = frames, example.shape[1] // frames
-        self._tape = example.new_zeros(len(example), frames + steps - 1, self._width, dtype=dtype)
+        self._frames, length = frames, frames + steps - 1
+        # Row 0 stays zero, and stands for every frame from before a reset.
+        self._rows = example.new_zeros(1 + len(example) * length, example.shape[1] // frames, dtype=dtype)
+        self._tape = self._rows[1:].unflatten(0, (len(example), length))
         self._age = torch.arange(frames - 1, -1, -1, device=example.device)
 
     def record(self, step: int, stack: Tensor) -> None:
-        new = self._frames if step == 0 else 1
-        self._tape[:, step + self._frames - new : step + self._frames] = stack.unflatten(1, (self._frames, -1))[
-            :, -new:
-        ]
+        new, end = self._frames if step == 0 else 1, step + self._frames
+        self._tape[:, end - new : end] = stack.unflatten(1, (self._frames, -1))[:, -new:]
 
     def stacks(self, step: Tensor, env: Tensor, since_reset: Tensor) -> Tensor:
-        windows = self._tape.flatten().unfold(0, self._frames * self._width, self._width)
-        stacks = windows.index_select(0, env * self._tape.shape[1] + step)
-        this_episode = self._age <= since_reset[:, None]
-        if stacks.is_cpu:  # few rows follow a reset, and on the CPU it costs nothing to ask which
-            young = (since_reset < self._frames - 1).nonzero()[:, 0]
-            stacks.unflatten(1, (self._frames, -1))[young] *= this_episode[young, :, None]
-        else:
-            stacks.unflatten(1, (self._frames, -1)).mul_(this_episode[..., None])
-        return stacks
+        newest = env * self._tape.shape[1] + step + self._frames
+        rows = (newest[:, None] - self._age) * (self._age <= since_reset[:, None])
+        return self._rows.index_select(0, rows.flatten()).view(len(step), -1)
 
 
 class Slice(RolloutStorage.Batch):
