@@ -1,3 +1,4 @@
+import json
 import shutil
 import signal
 
@@ -108,3 +109,23 @@ def test_results_of_an_unfinished_checkpoint_are_kept_apart(tmp_path, monkeypatc
     assert len(pd.read_csv(tmp_path / "evaluations" / f"{run.name}@1" / "episodes.csv")) == 3
     assert blind_eval.main([f"run={early}", f"out={run}", *quick]) == 1
     assert "holds the results of" in capsys.readouterr().err and (run / "episodes.csv").read_text() == before
+
+
+def test_blind_eval_keeps_the_runs_task_under_a_users_file(tmp_path):
+    assert train(tmp_path, "stage=2", "eval.conditions=[]", "projectiles.mass_kg=5", "projectiles.aim_m=0") == 0
+    (tmp_path / "eval").mkdir()
+    (tmp_path / "eval" / "hard.yaml").write_text(
+        "# @package _global_\nprojectiles: {speed: 15}\neval: {episodes: 2, seconds: 0.1}"
+    )
+    run = only(tmp_path, "stage2*")
+    assert (
+        blind_eval.main(
+            ["-cd", str(tmp_path), f"run={run}", "eval=hard", "conditions=projectiles", "projectiles.aim_m=0.3"]
+        )
+        == 0
+    )
+    (record,) = run.glob("evaluations/*.json")
+    assert (
+        json.loads(record.read_text())["trial"]["hazards"]["projectiles"].items()
+        >= {"mass_kg": 5, "speed": 15, "aim_m": 0.3}.items()
+    )

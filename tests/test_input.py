@@ -69,6 +69,17 @@ REFUSED = {
     "-m seed=range(1000000000)": ("seed", "20000"),
     "-m blink=sensor intensity=1,nan": ("intensity=nan",),
     "--config-dir nowhere": ("nowhere",),
+    "blink=radar blink.radar.joints=3": ("radar", "joints"),
+    "blink=sensor blink.sensor.strength=0.5": ("sensor", "strength"),
+    "eval.speeds=[3]": ("eval.speeds", "eval.conditions=speeds"),
+    "stage=1 stage2_blink=none": ("stage2_blink", "no effect"),
+    "sim.python=python": ("sim.python", "sim=isaacgym"),
+    "hydra/job_logging=disabled": ("hydra/job_logging", "no effect"),
+    "task.episode.fall_height_m=5": ("fall_height_m", "0.85"),
+    "task.rewards.yaw_tracking.sharpness=-9": ("yaw_tracking.sharpness", "negative"),
+    "cluster=slurm hydra.launcher.cpus_per_task=-3": ("cpus_per_task", "at least 1"),
+    "root=~nobody_here/x": ("root", "no such user"),
+    "-m seed=range(0,3,0)": ("seed",),
     "--multi": ("--multi",),
 }
 
@@ -154,6 +165,9 @@ def test_a_users_own_files(tmp_path, encode):
     [
         ("blink", "sensor: {backgrond: true}", "blink.sensor.backgrond"),
         ("blink", "sensor: {background: true, probability: off}", "number"),
+        ("blink", "sensor: {probability: 0.05}", "starts no blink"),
+        ("sweep", "# @package _global_\nstage: {iterations: 7}", "hydra.sweeper.params"),
+        ("sweep", "# @package _global_\ndefaults: [override /stage: 2]\nintensity: 2", "stage 3 alone"),
         ("blink", "sensor:\n\tbackground: true", "mine.yaml"),
         ("sweep", "hydra: {sweeper: {params: {seed: '0,1'}}}", "@package _global_"),
     ],

@@ -10,6 +10,7 @@ from support import only, runs, train
 from blind.analysis import tables
 from blind.analysis.report import findings
 from blind.analysis.report.study import studies
+from blind.cli import eval as blind_eval
 from blind.cli import report
 from blind.experiment.collect import read_run
 from blind.experiment.store import Run
@@ -28,7 +29,7 @@ def root(tmp_path_factory):
         for seed, count in enumerate(falls):
             run = only(root, f"stage3-{'radar' if blink == NASTY else blink}-seed{seed}*")
             episodes = pd.read_csv(run / "episodes.csv")
-            fell = episodes.episode < count
+            fell = (episodes.episode + 5 * seed) % 16 < count
             episodes = episodes.assign(
                 fell=fell.astype(int), since_actuator_s=np.where(fell, 0.05, np.nan), last_actuator="left_knee"
             )
@@ -135,3 +136,28 @@ def test_the_page_alone_opens_in_a_browser(root, tmp_path):
     seen = subprocess.run(command, capture_output=True, text=True, timeout=300, check=True).stdout
     assert "bold=0 drawn=6/6 outside=0 overflow=false BLIND: &lt;b&gt;=1+1" in seen
     assert "the actuator branch fell less often" in seen and "runs did not finish" in seen
+
+
+def test_variants_are_labelled_by_what_differs_and_do_not_move_the_headline(tmp_path):
+    sweep = ["blink=none,actuator", "intensity=2", "blink.actuator.duration_steps=30,60", "eval.intensity=2"]
+    assert train(tmp_path, "-m", *sweep) == 0
+    assert (
+        blind_eval.main(
+            [
+                f"run={only(tmp_path, 'stage3-none*')}",
+                "conditions=combined",
+                "intensity=2",
+                "episodes=16",
+                "seconds=0.2",
+                "projectiles.speed=9",
+            ]
+        )
+        == 0
+    )
+    (study,) = studies_of(tmp_path)
+    doubled = "\N{MULTIPLICATION SIGN}2"
+    assert [(branch.label, bool(branch.papers)) for branch in study.main_branches] == [
+        ("none", True),
+        *((f"actuator {doubled} (actuator.duration_steps={steps})", False) for steps in (30, 60)),
+    ]
+    assert study.headline == f"combined {doubled} (projectiles.speed=7.5)"

@@ -11,6 +11,7 @@ from support import assert_same_runs, info, job_for, only, runs, train, weights
 
 from blind import fingerprint
 from blind.experiment import identity
+from blind.experiment.job import execute
 from blind.learning.trainer import Trainer
 from blind.task import rewards
 
@@ -140,14 +141,14 @@ def test_what_decides_a_runs_identity(change, first_stage_changed):
 
 
 def test_edited_code_is_another_run_but_a_moved_package_is_not(tmp_path, monkeypatch):
-    name = job_for().name
+    name, planned = job_for().name, job_for("stage=1", f"root={tmp_path}")
     shutil.copytree(fingerprint.PACKAGE, tmp_path / "blind", ignore=shutil.ignore_patterns("__pycache__", "*.pt"))
     for module in (fingerprint, identity):
         monkeypatch.setattr(module, "PACKAGE", tmp_path / "blind")
     assert job_for().name == name
     with (tmp_path / "blind" / "task" / "rewards.py").open("a") as file:
         file.write("# edited\n")
-    fingerprint.source_hash.cache_clear()
+    assert "code changed" in execute(planned)
     assert job_for().name != name
 
 
@@ -175,3 +176,14 @@ def test_a_parent_given_by_path(tmp_path, capsys):
     ):
         assert train(tmp_path / "none", *extra) == 1
         assert cause in capsys.readouterr().err and not (tmp_path / "none").exists()
+
+
+def test_a_damaged_parent_is_named_and_a_retrained_run_is_evaluated_afresh(tmp_path, capsys):
+    assert train(tmp_path, "stage=1") == 0
+    run = only(tmp_path)
+    (run / "checkpoint.pt").write_bytes(b"")
+    assert train(tmp_path, "stage=2") == 1
+    assert "delete it to train that run again" in capsys.readouterr().err
+    (run / "checkpoint.pt").unlink()
+    assert train(tmp_path, "stage=1") == 0
+    assert "evaluating calm" in capsys.readouterr().out and len(list(run.glob("superseded-*/episodes.csv"))) == 1

@@ -74,3 +74,12 @@ def test_many_comparisons_rarely_give_a_false_finding():
 def test_the_papers_24_against_19_cannot_be_told_apart():
     (gap, low, high), p = statistics.difference("fall_rate", [np.arange(100) < 19], [np.arange(100) < 24], 0.05)
     assert gap == pytest.approx(-0.05) and (high - low) / 2 == pytest.approx(1.96 * 0.058, abs=0.003) and p > 0.3
+
+
+def test_seeds_that_meet_the_same_episodes_share_their_luck():
+    dice = np.random.default_rng(4)
+    draws = (150 + dice.normal(0, 9, 200) + dice.normal(0, 4, (5, 200)) for _ in range(REPEATS))
+    assert (
+        np.mean([low <= 150 <= high for _, low, high in (statistics.over_seeds("return", list(x)) for x in draws)])
+        >= LEAST
+    )

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from blind.fingerprint import value_hash
 from blind.schema import Count, NonNegative, Positive, Seed, settings
@@ -21,7 +21,7 @@ class EvalConfig:
     intensity: NonNegative
     seed: Seed
     fault_start_s: Seconds
-    speeds: tuple[Positive, ...]
+    speeds: Annotated[tuple[Positive, ...], Field(min_length=1)]
 
 
 @settings

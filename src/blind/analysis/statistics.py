@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy import special, stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
@@ -53,15 +53,30 @@ def over_episodes(metric: str, values: ArrayLike) -> Estimate:
     return Estimate(x.mean(), max(low, 0.0), high)
 
 
+def across_seeds(values: ArrayLike, alpha: float = ALPHA) -> tuple[Estimate, float]:
+    """The mean of [seeds, episodes] with a t interval, and its p-value against zero. The seed is the unit.
+
+    All seeds meet the same episodes, so the luck of that draw is common to them and absent from their spread. It is
+    their covariance over episodes, and is added.
+    """
+    x = np.asarray(values, float)
+    seeds, episodes = x.shape
+    shared = max(0.0, np.cov(x)[np.triu_indices(seeds, 1)].mean()) / episodes if episodes > 1 else 0.0
+    error = np.sqrt(x.mean(1).var(ddof=1) / seeds + shared)
+    half = _t_quantile(alpha, seeds - 1) * error
+    p = 2 * special.stdtr(seeds - 1, -abs(x.mean()) / error) if error else float(x.mean() == 0)
+    return Estimate(x.mean(), x.mean() - half, x.mean() + half), p
+
+
 def over_seeds(metric: str, seeds: Sequence[ArrayLike]) -> Estimate:
-    """The seed is the unit: a t interval on the seeds' means, never narrower than that of their pooled episodes.
+    """`across_seeds`, and never narrower than the interval of the pooled episodes.
 
     With one seed it is the episodes' interval, and says nothing of how training varies.
     """
     pooled = over_episodes(metric, np.concatenate(seeds))
     if len(seeds) == 1:
         return pooled
-    mean, low, high = t_interval([np.mean(np.asarray(episodes)) for episodes in seeds])
+    mean, low, high = across_seeds(np.array(seeds))[0]
     ceiling = 1.0 if metric.startswith("fall_rate") else np.inf
     return Estimate(mean, max(0.0, min(low, pooled.low)), min(ceiling, max(high, pooled.high)))
 
@@ -86,11 +101,11 @@ def difference(
         )
         half = _t_quantile(alpha, min(len(a), len(b)) - 1) * np.hypot(stats.sem(a), stats.sem(b))
         low, high, p = a.mean() - b.mean() - half, a.mean() - b.mean() + half, test.pvalue
-    gaps = np.array([np.mean(np.asarray(x)) - np.mean(np.asarray(y)) for x, y in zip(branch, control, strict=True)])
-    if len(gaps) > 1 and np.ptp(gaps) > 1e-12:
-        paired = t_interval(gaps, alpha)
-        low, high, p = min(low, paired.low), max(high, paired.high), max(p, stats.ttest_1samp(gaps, 0.0).pvalue)
-    return Estimate(gaps.mean(), low, high), float(p)
+    if len(branch) > 1:
+        paired, paired_p = across_seeds((a - b).reshape(len(branch), -1), alpha)
+        low, high, p = min(low, paired.low), max(high, paired.high), max(p, paired_p)
+    most = 1.0 if metric.startswith("fall_rate") else np.inf
+    return Estimate(a.mean() - b.mean(), max(low, -most), min(high, most)), float(p)
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:

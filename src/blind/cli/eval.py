@@ -8,7 +8,7 @@ run         run directories or checkpoints, separated by commas; by default the 
 sim         native, mujoco, isaacgym
 eval        default, paper (100 episodes of 10 s), unseen (faults and speeds)
 conditions  calm, projectiles, any blink, faults, speeds, or one such as locked_left_knee or speed_10
-episodes, seconds, intensity, seed
+episodes, seconds, intensity, seed, fault_start_s, speeds
 out         where results go; by default the run's directory
 device, threads, projectiles.*, task.*
 """

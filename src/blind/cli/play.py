@@ -8,7 +8,7 @@ versus     a second one, shown beside it in the same episode
 video      a .mp4 or .gif file
 condition  combined, or any other of blind-eval's
 seed       which episode
-seconds, intensity, sim, width, height, fps, projectiles.*, task.*
+seconds, intensity, fault_start_s, sim, width, height, fps, projectiles.*, task.*
 """
 
 from blind.cli.common import Parser, command

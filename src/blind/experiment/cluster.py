@@ -41,6 +41,8 @@ def slurm_settings(composer: Composer, overrides: Overrides, config: Settings, i
     settings = resolved(whole.hydra.launcher)
     if settings["nodes"] != 1 or settings["tasks_per_node"] != 1:
         raise BlindError("hydra.launcher.nodes and tasks_per_node should be 1: a run is one process")
-    if settings["timeout_min"] < 1:
-        raise BlindError(f"hydra.launcher.timeout_min={settings['timeout_min']}: should be at least 1")
+    for name, value in settings.items():
+        least = int(name in ("timeout_min", "cpus_per_task", "array_parallelism"))
+        if isinstance(value, int) and value < least:
+            raise BlindError(f"hydra.launcher.{name}={value}: should be at least {least}")
     return settings

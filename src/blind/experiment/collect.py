@@ -21,8 +21,8 @@ class ReportRequest:
     out: Text | None = None
 
 
-def read_run(run: Run) -> RunData:
-    """A run that cannot be read is shown as such; it does not stop the report."""
+def read_run(run: Run, only: set[str] | None = None) -> RunData:
+    """A run that cannot be read is shown as such; it does not stop the report. `only` picks trials."""
     name = run.folder.name
     try:
         info = run.info()
@@ -33,7 +33,8 @@ def read_run(run: Run) -> RunData:
         data = RunData(name, status, note, run.config())
         if info["iteration"] == info["iterations"]:
             data.curves = pd.read_csv(run.metrics, usecols=["episodes", *CURVES])
-            data.trials = {trial_id: run.evaluations.record(trial_id)["trial"] for trial_id in run.evaluations.ids()}
+            ids = [trial_id for trial_id in run.evaluations.ids() if only is None or trial_id in only]
+            data.trials = {trial_id: run.evaluations.record(trial_id)["trial"] for trial_id in ids}
         if data.trials:
             labels = dict.fromkeys(("evaluation", "sim", "condition"), "category")
             episodes = pd.read_csv(run.evaluations.csv, dtype=labels, low_memory=False)
@@ -50,10 +51,10 @@ def read_run(run: Run) -> RunData:
         return RunData(name, "unreadable", str(error).replace(f"{run.folder}/", ""))
 
 
-def write_report(runs: list[Run], out: Path, title: str) -> str:
+def write_report(runs: list[Run], out: Path, title: str, only: set[str] | None = None) -> str:
     """Returns the finding."""
     out.mkdir(parents=True, exist_ok=True)
-    return write_page([read_run(run) for run in runs], out, title)
+    return write_page([read_run(run, only) for run in runs], out, title)
 
 
 def report(arguments: list[str]) -> None:

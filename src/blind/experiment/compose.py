@@ -45,7 +45,7 @@ class Composed:
 
 
 class UserFiles(FileConfigSource):
-    """Hydra's own source misses `# @package` behind the byte-order mark that Windows editors write."""
+    """Hydra's own source misses `# @package` behind a byte-order mark, and crashes on a default of `stage: 2`."""
 
     @staticmethod
     def scheme() -> str:
@@ -55,6 +55,10 @@ class UserFiles(FileConfigSource):
         result = super().load_config(config_path)
         text = Path(self.path, self._normalize_file_name(config_path)).read_text("utf-8-sig")
         result.header = self._get_header_dict(text)
+        defaults = result.config.get("defaults") if isinstance(result.config, DictConfig) else None
+        for entry in defaults or ():
+            if isinstance(entry, DictConfig):
+                entry.update({group: str(name) for group, name in entry.items_ex(resolve=False) if type(name) is int})
         return result
 
 
@@ -87,12 +91,12 @@ class Composer:
         return self._options[group]
 
     def compose(self, overrides: Overrides, beneath: Overrides | None = None) -> Composed:
-        """`beneath` replaces whole sections before the overrides apply."""
+        """`beneath` replaces the shipped values of whole sections; files and overrides still apply on top."""
         for_hydra, values = [], {}
         for key, value in overrides.items():
-            if self.options(key):
+            if self.options(key) and (not key.startswith("hydra") or key in ("hydra/launcher", "hydra/sweeper")):
                 for_hydra.append(self._choice(key, value))
-            elif key.startswith(("hydra.", "hydra/")):
+            elif key.startswith("hydra"):
                 if not key.startswith(HYDRA_KEYS):
                     raise BlindError(
                         f"{key} would have no effect: runs go under root=, and hydra.launcher.* sets up Slurm"
@@ -101,7 +105,11 @@ class Composer:
             else:
                 values[key] = value
         base, dynamic = self._base(tuple(sorted(for_hydra)))
-        data = base.data | (beneath or {})
+        data = base.data
+        if beneath:
+            data = data | beneath
+            for key in beneath:
+                data = assigned(data, key, _changes(base.data[key], self._base(())[0].data[key]))
         for key, value in values.items():
             data = assigned(data, key, value)
         if dynamic or "${" in repr(values):
@@ -131,6 +139,14 @@ class Composer:
             chosen = dict(config.hydra.runtime.choices)
             self._composed[arguments] = Composed(raw if dynamic else resolved(job), chosen, config.hydra), dynamic
         return self._composed[arguments]
+
+
+def _changes(data: dict[str, Any], shipped: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _changes(value, shipped[key]) if isinstance(value, dict) and key in shipped else value
+        for key, value in data.items()
+        if value != shipped.get(key)
+    }
 
 
 def resolved(config: Any) -> Any:

@@ -9,7 +9,7 @@ from blind.experiment.compose import Composer, Overrides
 from blind.experiment.identity import evaluation_code, plain
 from blind.experiment.settings import Settings, choices, validate
 from blind.sim.config import JOINTS
-from blind.task.config import Hazards, Mode, Modes, Projectiles, steps
+from blind.task.config import TRIGGERS, Hazards, Mode, Modes, Projectiles, steps
 
 FAULT_CONDITIONS = {f"{fault}_{joint}": (kind, joint) for fault, kind in FAULTS.items() for joint in JOINTS}
 
@@ -40,7 +40,11 @@ def shared_overrides(overrides: Overrides) -> Overrides:
 
 def blink_modes(composer: Composer, overrides: Overrides, name: str) -> dict[str, Mode]:
     """The modes of the file `blink/NAME.yaml`."""
-    return validate(Modes, composer.compose(shared_overrides(overrides) | {"blink": name}).data["blink"], "blink")  # type: ignore[arg-type]
+    data = composer.compose(shared_overrides(overrides) | {"blink": name}).data["blink"]
+    modes: dict[str, Mode] = validate(Modes, data, "blink")  # type: ignore[arg-type]
+    if name != "none" and not any(getattr(mode, key) for mode in modes.values() for key in TRIGGERS):
+        raise BlindError(f"blink/{name}.yaml starts no blink; give a mode background: true or impact: true")
+    return modes
 
 
 def condition_names(composer: Composer, config: Settings) -> list[str]:

@@ -19,6 +19,7 @@ from blind.experiment.plan import Job
 from blind.experiment.signals import StopFlag, Stopped
 from blind.experiment.store import Evaluations, load_weights
 from blind.experiment.tracking import Mirror
+from blind.fingerprint import source_hash
 from blind.learning import checkpoint
 from blind.task.config import steps
 
@@ -43,7 +44,7 @@ def execute(job: Job, with_bar: bool = False) -> str | None:
             cause = str(error) if isinstance(error, BlindError | OSError) else f"{type(error).__name__}: {error}"
             progress.append(job.run.log, traceback.format_exc())
             with contextlib.suppress(OSError, BlindError):
-                if job.run.info():
+                if job.run.info() and not job.is_finished():  # a further evaluation cannot spoil a finished run
                     job.run.update(status="failed", error=cause)
         if mirror:
             mirror.close(failed=bool(cause))
@@ -56,7 +57,7 @@ def mark_failed(job: Job, cause: str) -> None:
     """For a job that died without the chance to say so."""
     with contextlib.suppress(OSError), job.run.lock().acquire(timeout=0):  # if held, someone else has taken it up
         job.run.create(job.spec)
-        if job.run.info()["status"] != "finished":
+        if not job.is_finished():
             progress.append(job.run.log, cause)
             job.run.update(status="failed", error=cause)
 
@@ -73,13 +74,20 @@ def _wait_for_lock(job: Job, stop: StopFlag) -> contextlib.AbstractContextManage
             stop.check()
 
 
-def _work(job: Job, stop: StopFlag, mirror: Mirror, with_bar: bool) -> None:
+def _check_code(job: Job) -> None:
+    """The robot's file and some modules are read late, so an edit could reach a job that was named before it."""
+    source_hash.cache_clear()
     if job.spec.code != training_code() or any(trial.code != evaluation_code() for trial in job.trials.values()):
-        raise BlindError("BLIND's code changed while this job was queued; launch it again")
-    if not (job.is_trained() and job.run.info()["status"] == "finished"):
+        raise BlindError("BLIND's code changed after this job was planned; launch it again")
+
+
+def _work(job: Job, stop: StopFlag, mirror: Mirror, with_bar: bool) -> None:
+    _check_code(job)
+    if not job.is_finished():
         job.run.update(status="running", error=None)
     device = hardware.prepare(job.device, job.threads, job.spec.sim.name)
     _train(job, device, stop, mirror, with_bar)
+    _check_code(job)
     evaluate_missing(job.run.checkpoint, job.name, job.trials.values(), job.run.evaluations, device, stop, with_bar)
     job.run.update(status="finished")
 
@@ -110,6 +118,9 @@ def _train(job: Job, device: str, stop: StopFlag, mirror: Mirror, with_bar: bool
         rows = [row | {"iteration": int(row["iteration"])} for row in rows]
         _publish(job, rows)
         mirror.log(rows)
+    else:
+        job.run.evaluations.set_aside()
+        job.run.update(iteration=0)
     if len(rows) == total:
         return
     stop.check()

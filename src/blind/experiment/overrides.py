@@ -1,5 +1,6 @@
 """Hydra's `key=value` arguments, parsed once and applied to plain dicts."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,6 +46,8 @@ def parse(argument: str, options: Callable[[str], list[str]] = lambda _: []) -> 
     if not equals or not name:
         raise BlindError(f"{argument!r} should be key=value")
     if name in TEXT_KEYS and "${" not in value:
+        if os.path.expanduser(value).startswith("~") and name != "sweep_name":  # noqa: PTH111 - Path's would raise
+            raise BlindError(f"{argument}: there is no such user")
         return Axis(name, _text(name, value))
     try:
         override: Override = OverridesParser.create().parse_overrides([argument])[0]
@@ -54,7 +57,7 @@ def parse(argument: str, options: Callable[[str], list[str]] = lambda _: []) -> 
             values = tuple(pattern.filter(options(name)))
         else:
             values = tuple(map(Override._convert_value, islice(override.sweep_iterator(), MAX_JOBS + 1)))
-    except HydraException as error:
+    except (HydraException, ValueError) as error:
         raise BlindError(f"cannot read {argument}: {str(error).splitlines()[0]}") from None
     if not values:
         raise BlindError(f"{argument} has no values")

@@ -4,12 +4,13 @@ import functools
 import itertools
 import math
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from blind.analysis.config import Trial
 from blind.errors import BlindError
-from blind.experiment import conditions
+from blind.experiment import conditions, effects
 from blind.experiment.cluster import slurm_settings
 from blind.experiment.compose import GROUPS, Composer, Overrides, resolved
 from blind.experiment.identity import RunSpec, training_code
@@ -32,9 +33,12 @@ NOT_AXES = (
     "save_interval_s",
     "wandb",
 )
-# What starts a blink; and the settings of a blink that only one of those uses.
-TRIGGERS = ("background", "impact", "start_s")
-NEEDS = {"probability": ("background",), "steps_per_kn": ("impact",)}
+SHAPE_KEYS = (
+    "ppo.actor_layers",
+    "ppo.critic_layers",
+    "task.observation.actor_frames",
+    "task.observation.critic_frames",
+)
 
 
 @dataclass
@@ -59,9 +63,11 @@ class Job:
     def is_trained(self) -> bool:
         return self.run.info().get("iteration") == self.spec.schedule.iterations and self.run.checkpoint.exists()
 
+    def is_finished(self) -> bool:
+        return self.run.info().get("status") == "finished" and self.run.checkpoint.exists()
+
     def is_done(self) -> bool:
-        finished = self.run.info().get("status") == "finished" and self.run.checkpoint.exists()
-        return finished and all(map(self.run.evaluations.has, self.trials))
+        return self.is_finished() and self.run.metrics.exists() and all(map(self.run.evaluations.has, self.trials))
 
 
 @dataclass
@@ -100,14 +106,15 @@ def load_settings(composer: Composer, overrides: Overrides, beneath: Overrides |
     for group in ("sweep", "scale"):
         if group in composed.data:
             raise BlindError(f"{group}/{composed.chosen[group]}.yaml should begin with the line '# @package _global_'")
-    return validate(Settings, composed.data, also=(g for g in GROUPS if g not in composed.data)), composed.chosen
+    config = validate(Settings, composed.data, also=(g for g in GROUPS if g not in composed.data))
+    return config, composed.chosen
 
 
 class Planner:
     def __init__(self, composer: Composer, root: Path) -> None:
         self._composer, self._root = composer, root
         self.jobs: dict[str, Job] = {}
-        self.triggers: set[tuple[str, str]] = set()  # that some request has on, with their modes
+        self.features: set[str] = set()
         self._ancestors: dict[str, Job] = {}
         self._trials: dict[str, dict[str, Trial]] = {}
         self._open = functools.cache(functools.partial(Source.open, "parent"))
@@ -115,7 +122,7 @@ class Planner:
     def request(self, overrides: Overrides) -> tuple[Job, list[str]]:
         config, chosen = load_settings(self._composer, overrides)
         job = self._job(overrides, config, chosen)
-        self.triggers |= {(name, key) for name, mode in config.blink.items() for key in TRIGGERS if getattr(mode, key)}
+        self.features |= effects.features(config, job.spec.stage)
         shared = conditions.shared_overrides(overrides)
         key = repr({name: value for name, value in shared.items() if name != "seed"}) + value_hash(
             (config.eval, config.task, config.projectiles, config.sim)
@@ -129,6 +136,7 @@ class Planner:
         if chosen["stage"] not in ("1", "2", "3"):
             raise BlindError(f"stage={chosen['stage']}: choose from 1, 2, 3")
         stage = int(chosen["stage"])
+        conditions.blink_modes(self._composer, overrides, chosen["blink"])  # which checks the file
         modes, intensity = conditions.effective(config.blink, config.intensity, "intensity")
         if config.stage2_blink not in self._composer.options("blink"):
             raise BlindError(
@@ -147,19 +155,12 @@ class Planner:
         wave = 0
         if config.parent and asked:
             source = self._parent(config)
-            parent, lineage, checkpoint = (
-                source.name,
-                source.spec.recipe + "".join(source.name.partition("@")[1:]),
-                source.path,
-            )
+            parent, checkpoint = source.name, source.path
+            lineage = source.spec.recipe + "".join(parent.partition("@")[1:])
         elif stage > 1:
             ancestor = self._ancestor(conditions.shared_overrides(overrides) | {"stage": stage - 1})
-            parent, lineage, checkpoint, wave = (
-                ancestor.name,
-                ancestor.spec.recipe,
-                ancestor.run.checkpoint,
-                ancestor.wave + 1,
-            )
+            parent, checkpoint = ancestor.name, ancestor.run.checkpoint
+            lineage, wave = ancestor.spec.recipe, ancestor.wave + 1
         spec = RunSpec(
             stage=stage,  # type: ignore[arg-type]
             blink=blink,
@@ -176,16 +177,7 @@ class Planner:
             ppo=config.ppo,
         )
         run = Run(self._root / "runs" / spec.name)
-        job = Job(
-            spec,
-            run,
-            checkpoint,
-            config.device,
-            config.threads,
-            config.save_interval_s,
-            config.wandb,
-            wave,
-        )
+        job = Job(spec, run, checkpoint, config.device, config.threads, config.save_interval_s, config.wandb, wave)
         return self.jobs.setdefault(job.name, job)
 
     def _ancestor(self, overrides: Overrides) -> Job:
@@ -200,15 +192,9 @@ class Planner:
             raise BlindError(
                 f"parent={config.parent}: has not finished; finish it, or name a copy of its checkpoint.pt"
             )
-        for name, theirs, ours in (
-            *((f"ppo.{key}", source.spec.ppo, config.ppo) for key in ("actor_layers", "critic_layers")),
-            *(
-                (f"task.observation.{key}", source.spec.task.observation, config.task.observation)
-                for key in ("actor_frames", "critic_frames")
-            ),
-        ):
-            if (value := getattr(theirs, name.split(".")[-1])) != getattr(ours, name.split(".")[-1]):
-                raise BlindError(f"parent={config.parent}: its networks have another shape; it has {name}={value}")
+        for key in SHAPE_KEYS:
+            if (value := attrgetter(key)(source.spec)) != attrgetter(key)(config):
+                raise BlindError(f"parent={config.parent}: its networks have another shape; it has {key}={value}")
         return source
 
 
@@ -216,7 +202,10 @@ def make_plan(composer: Composer, arguments: list[str], multirun: bool = False) 
     axes = read_axes(composer, arguments)
     composed = composer.compose(first_point(axes))
     grid = resolved(composed.hydra.sweeper).get("params") or {}
-    is_sweep = multirun or bool(grid) or getattr(composed.hydra.mode, "name", None) == "MULTIRUN"
+    mode = getattr(composed.hydra.mode, "name", None)
+    is_sweep = multirun or bool(grid) or mode == "MULTIRUN"
+    if is_sweep and mode == "RUN":
+        raise BlindError("hydra.mode=RUN contradicts the sweep")
     axes = read_axes(composer, [f"{key}={value}" for key, value in grid.items()]) | axes
     varying = [key for key, axis in axes.items() if len(axis.values) > 1]
     if varying and not is_sweep:
@@ -225,18 +214,14 @@ def make_plan(composer: Composer, arguments: list[str], multirun: bool = False) 
         raise BlindError(f"the sweep over {', '.join(varying)} has more than {MAX_JOBS} jobs; split it")
 
     config, chosen = load_settings(composer, first_point(axes))
+    effects.check_sweep_file(composer, first_point(axes))
     slurm = slurm_settings(composer, first_point(axes), config, is_sweep)
     root = Path(config.root).expanduser().resolve()
     planner, requests = Planner(composer, root), []
     for values in itertools.product(*(axis.values for axis in axes.values())):
         point = dict(zip(axes, values, strict=True))
         requests.append(Request(*planner.request(point), {key: point[key] for key in varying}))
-    for key in axes:
-        section, mode, setting = [*key.split("."), "", ""][:3]
-        if section == "blink" and setting not in ("", *TRIGGERS):
-            needed = NEEDS.get(setting, TRIGGERS)
-            if not any((mode, trigger) in planner.triggers for trigger in needed):
-                raise BlindError(f"{key} would have no effect: no job has blink.{mode}.{' or '.join(needed[:2])} on")
+    effects.check_keys(axes, planner.features)
 
     # The same jobs give the same name, so a repeated command finds its sweep again.
     content = value_hash(sorted((request.job.name, request.trial_ids) for request in requests))

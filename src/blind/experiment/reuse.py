@@ -11,9 +11,9 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field
 
 from blind import files
-from blind.analysis.config import Trial
+from blind.analysis.config import EvalConfig, Trial
 from blind.errors import BlindError
-from blind.experiment import conditions, hardware, progress
+from blind.experiment import conditions, effects, hardware, progress
 from blind.experiment.compose import Composer, Overrides
 from blind.experiment.identity import plain
 from blind.experiment.job import evaluate_missing
@@ -28,7 +28,7 @@ T = TypeVar("T")
 Pixels = Annotated[Count, Field(ge=64, le=4096, multiple_of=2)]
 # Keys of `blind-run` that also apply to a stored run, and short names for those under `eval.`.
 SHARED_KEYS = ("sim", "threads", "projectiles", "task")
-SHORT_KEYS = {key: f"eval.{key}" for key in ("conditions", "episodes", "seconds", "intensity", "seed")}
+SHORT_KEYS = {field.name: f"eval.{field.name}" for field in dataclasses.fields(EvalConfig)}
 
 
 @settings
@@ -85,6 +85,7 @@ def _trials(composer: Composer, overrides: Overrides, source: Source) -> tuple[S
         raise BlindError(f"task.observation.actor_frames: the policy takes {source.spec.task.observation.actor_frames}")
     if "task.episode.length_s" in overrides:
         raise BlindError("task.episode.length_s would have no effect here; set seconds")
+    effects.check_keys(overrides, effects.features(config, source.spec.stage))
     return config, conditions.trials(composer, overrides, config)
 
 
@@ -135,7 +136,9 @@ def _choose_video(video: str | None) -> Path | None:
 
 
 def watch(composer: Composer, arguments: list[str]) -> None:
-    short = {"condition": "eval.conditions"} | {key: SHORT_KEYS[key] for key in ("seconds", "intensity", "seed")}
+    short = {"condition": "eval.conditions"} | {
+        key: SHORT_KEYS[key] for key in ("seconds", "intensity", "seed", "fault_start_s")
+    }
     request, overrides = read_request(PlayRequest, arguments, SHARED_KEYS, short)
     overrides = {"eval.conditions": ["combined"], "eval.episodes": 1, "threads": 1} | overrides
     sources = [Source.open(key, run) for key, run in (("run", request.run), ("versus", request.versus)) if run]

@@ -4,6 +4,7 @@ The launcher's own `launch` is not used. It composes `conf/` again on the node, 
 at the first failure; and it waits for ever for a killed job where there is no `sacct`.
 """
 
+import contextlib
 import dataclasses
 import getpass
 import itertools
@@ -26,6 +27,7 @@ from blind.experiment.signals import StopFlag, Stopped
 
 ARRAY_SIZE = 1000  # Slurm's default limit is 1001
 MAX_POLL_S = 30.0
+CAUSE = "failure.txt"  # beside a job's logs
 
 
 class Worker(submitit.helpers.Checkpointable):
@@ -39,6 +41,8 @@ class Worker(submitit.helpers.Checkpointable):
                 signal.raise_signal(signal.SIGUSR2)  # all is saved, and submitit's own handler is back
             raise SystemExit(128 + stopped.number) from None
         if cause:
+            with contextlib.suppress(OSError):
+                Path(str(submitit.JobEnvironment().paths.folder), CAUSE).write_text(cause, "utf-8")
             raise SystemExit(cause)  # after an ordinary exception, Slurm would say COMPLETED
 
 
@@ -83,7 +87,7 @@ def _submit(jobs: list[Job], settings: dict[str, Any], folder: Path) -> dict[str
 
 
 def on_slurm(jobs: list[Job], settings: dict[str, Any], folder: Path) -> Results:
-    """Ctrl-C cancels this launch's jobs, which save first. Any other end of this process leaves them running."""
+    """Ctrl-C cancels the jobs, which save first. Any other end of this process leaves them running."""
     queued = _queued()
     tickets = {_ticket(job).read_text(): job for job in jobs if _ticket(job).exists()}
     earlier = {slurm_id: job for slurm_id, job in tickets.items() if slurm_id in queued}
@@ -98,8 +102,8 @@ def on_slurm(jobs: list[Job], settings: dict[str, Any], folder: Path) -> Results
             wake = time.monotonic() + min(MAX_POLL_S, 1 + (time.monotonic() - began) / 60)
             while time.monotonic() < wake and not stop.number:
                 time.sleep(0.1)
-            if stop.number == signal.SIGINT and ours:
-                subprocess.run(["scancel", *ours], check=False)
+            if stop.number == signal.SIGINT and (ours or earlier):
+                subprocess.run(["scancel", *ours, *earlier], check=False)
             stop.check()
             queued, to_submit = _queued(), []
             for slurm_id in [slurm_id for slurm_id in itertools.chain(ours, earlier) if slurm_id not in queued]:
@@ -109,8 +113,8 @@ def on_slurm(jobs: list[Job], settings: dict[str, Any], folder: Path) -> Results
                     yield job, None
                 elif not is_ours:
                     to_submit.append(job)
-                elif job.run.info().get("status") == "failed":
-                    yield job, job.run.info()["error"]
+                elif (told := folder / slurm_id / CAUSE).exists():
+                    yield job, told.read_text("utf-8")
                 else:
                     cause = f"Slurm job {slurm_id} ended before the run did; see its log in {folder.name}/ of the sweep"
                     mark_failed(job, cause)

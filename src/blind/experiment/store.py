@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -62,6 +63,13 @@ class Evaluations:
             files.write(owner, policy)
         elif (other := owner.read_text()) != policy:
             raise BlindError(f"{self.folder} holds the results of {other}, not {policy}; choose another out=")
+
+    def set_aside(self) -> None:
+        """For a run whose checkpoint was deleted: rounding may give the one trained in its place other weights."""
+        if self.csv.exists():
+            aside = Path(tempfile.mkdtemp(prefix="superseded-", dir=self.folder))
+            for path in (self.csv, self.folder / "evaluations"):
+                path.rename(aside / path.name)
 
     def add(self, trial: Trial, episodes: pd.DataFrame, summary: dict[str, float]) -> None:
         import pandas as pd

@@ -11,6 +11,7 @@ from blind.experiment import hardware, local
 from blind.experiment.plan import Job, Plan
 from blind.experiment.progress import say
 from blind.experiment.settings import Local
+from blind.learning import checkpoint
 
 PRINTED_ROWS = 100
 
@@ -70,12 +71,22 @@ def _todo(job: Job) -> str:
     return (f"resume at {info['iteration']}/{total}" if resumes else f"train {total} iterations") + again
 
 
+def _check_parents(jobs: list[Job]) -> None:
+    for path in {job.parent_checkpoint for job in jobs if not job.run.checkpoint.exists()}:
+        try:
+            if path and path.exists():
+                checkpoint.read_header(path)
+        except BlindError as error:
+            raise BlindError(f"{error}; restore it, or delete it to train that run again") from None
+
+
 def run_plan(plan: Plan) -> None:
     """Raises if any job failed, once all that could run have."""
     launch = _launcher(plan)
     jobs = sorted(plan.jobs.values(), key=lambda job: job.wave)
     todo = {job.name: _todo(job) for job in jobs}
     pending = [job for job in jobs if todo[job.name] != "done"]
+    _check_parents(pending)
     width = max(map(len, todo))
     say(f"Plan: {len(jobs)} runs in {jobs[0].run.folder.parent}, {len(jobs) - len(pending)} already done")
     say("\n".join(f"  wave {job.wave + 1}  {job.name:{width}}  {todo[job.name]}" for job in jobs))
@@ -141,5 +152,6 @@ def _sum_up(plan: Plan) -> None:
     if not page.exists():
         from blind.experiment.collect import write_report
 
-        write_report([job.run for job in plan.jobs.values()], plan.folder, plan.folder.name)
+        asked = {trial for job in plan.jobs.values() for trial in job.trials}
+        write_report([job.run for job in plan.jobs.values()], plan.folder, plan.folder.name, asked)
     say(f"Results: {plan.folder / 'results.csv'}\nReport: {page}")

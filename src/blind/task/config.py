@@ -14,6 +14,7 @@ from blind.task.rewards import TERMS
 Seconds = Annotated[Number, Field(ge=STEP_S, le=3600)]
 Frames = Annotated[Count, Field(le=100)]
 PerLegJoint = Annotated[tuple[NonNegative, ...], Field(min_length=len(LEG_JOINTS), max_length=len(LEG_JOINTS))]
+TRIGGERS = ("background", "impact", "start_s")  # the fields of a Mode that start it
 
 
 def steps(seconds: float) -> int:
@@ -30,6 +31,10 @@ class Control:
     action_lag: Fraction
     action_noise: Fraction
 
+    def __post_init__(self) -> None:
+        if max(self.kp) > 10_000 or max(self.kd) > 1000:
+            raise ValueError("kp should be at most 10000, and kd at most 1000")
+
 
 @settings
 class Randomisation:
@@ -41,6 +46,8 @@ class Randomisation:
     push_spin: Annotated[NonNegative, Field(le=20)]
 
     def __post_init__(self) -> None:
+        if self.foot_friction[1] > 10:
+            raise ValueError("foot_friction should lie within [0, 10]")
         if self.added_mass_kg[0] < -25 or self.added_mass_kg[1] > 100:
             raise ValueError("added_mass_kg should lie within [-25, 100]: the base weighs 30 kg")
 
@@ -50,7 +57,7 @@ class Episode:
     length_s: Seconds
     start_height_m: Annotated[Number, Field(ge=0.88, le=10)]  # any lower, and the feet start in the ground
     start_joint_rad: Annotated[NonNegative, Field(le=0.44)]
-    fall_height_m: NonNegative
+    fall_height_m: Annotated[NonNegative, Field(le=0.85)]  # the base stands at 0.89 m
     fall_tilt_rad: Positive
 
 
@@ -110,6 +117,8 @@ def _known_terms(rewards: dict[str, dict[str, float]]) -> dict[str, dict[str, fl
         wanted = ["weight", *list(inspect.signature(TERMS[name]).parameters)[1:]]
         if set(given) != set(wanted):
             raise ValueError(f"term {name} takes {', '.join(wanted)}, not {', '.join(given)}")
+        if negative := [key for key, value in given.items() if value < 0 and key != "weight"]:
+            raise ValueError(f"{name}.{negative[0]} should not be negative")
     if not rewards:
         raise ValueError("needs at least one term")
     return {name: dict(sorted(rewards[name].items())) for name in TERMS if name in rewards}
@@ -141,6 +150,8 @@ class Projectiles:
     impact_force_n: NonNegative
 
     def __post_init__(self) -> None:
+        if self.height_m[0] < -0.7 or self.height_m[1] > 100:
+            raise ValueError("height_m should lie within [-0.7, 100]: any lower is under the ground")
         if self.spheres.count > MAX_PROJECTILES:
             raise ValueError(f"interval_s is too short: over {MAX_PROJECTILES} projectiles would be in the air at once")
 
@@ -182,7 +193,16 @@ def _known_kinds(modes: object) -> object:
     return {name: modes[name] for name in KINDS if name in modes}
 
 
-Modes = Annotated[dict[str, Mode], BeforeValidator(_known_kinds)]
+def _apt(modes: dict[str, Mode]) -> dict[str, Mode]:
+    for name, mode in modes.items():
+        if not KINDS[name].per_joint and (mode.joint or mode.joints > 1):
+            raise ValueError(f"{name} strikes the whole robot, so it has no joint or joints")
+        if mode.strength and name != "weakened":
+            raise ValueError(f"{name} has no strength; that is for weakened")
+    return modes
+
+
+Modes = Annotated[dict[str, Mode], BeforeValidator(_known_kinds), AfterValidator(_apt)]
 
 
 @settings

@@ -69,7 +69,7 @@ def branches(study: Study, condition: str) -> Figure:
             if len(seeds := [factor * x.mean() for x in study.values(branch, condition, METRICS[metric])]) > 1:
                 axes.plot(seeds, [row + 0.22] * len(seeds), "|", color=colour, alpha=0.6, markersize=4)
                 marks["each seed"] = Line2D([], [], color="#333333", marker="|", linestyle="")
-            if study.settings["stage"] == 3 and (theirs := paper.RESULTS.get(branch[1:], {}).get(metric)):
+            if theirs := branch.papers.get(metric):
                 marks["the paper"] = axes.plot(factor * theirs, row, "D", color="grey", fillstyle="none", markersize=5)[
                     0
                 ]

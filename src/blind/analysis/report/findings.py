@@ -1,11 +1,12 @@
 """A study's tables, and its finding in a sentence."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
 from blind.analysis import statistics
 from blind.analysis.config import FAULTS
-from blind.analysis.report import paper
 from blind.analysis.report.study import Branch, Study
 from blind.analysis.statistics import ALPHA, METRICS, PAPER_SECONDS
 from blind.analysis.tables import interval_text
@@ -29,9 +30,9 @@ def _cell(study: Study, branch: Branch, condition: str, metric: str) -> str:
     return interval_text(metric, *study.estimate(branch, condition, metric))
 
 
-def _papers(study: Study, blink: str, intensity: float, metric: str) -> str:
-    value = paper.RESULTS.get((blink, 1.0 if blink == "none" else intensity), {}).get(metric)
-    return "" if value is None or study.settings["stage"] != 3 else f"{value * (100 if metric == 'fall_rate' else 1):g}"
+def _papers(branch: Branch, metric: str) -> str:
+    value = branch.papers.get(metric)
+    return "" if value is None else f"{value * (100 if metric == 'fall_rate' else 1):g}"
 
 
 def estimates(study: Study) -> pd.DataFrame:
@@ -54,7 +55,7 @@ def branches(study: Study, condition: str) -> pd.DataFrame:
         for metric, title in TITLES.items():
             row |= {
                 title: _cell(study, branch, condition, metric),
-                f"paper: {title}": _papers(study, *branch[1:], metric),
+                f"paper: {title}": _papers(branch, metric),
             }
         if seeds and study.settings["eval.task.episode.length_s"] > PAPER_SECONDS:
             early = statistics.over_seeds("fall_rate", [statistics.fell_early(episodes) for episodes in seeds])
@@ -75,27 +76,31 @@ def ablation(study: Study, condition: str) -> pd.DataFrame:
             }
             for metric in ("fall_rate", "return"):
                 row[TITLES[metric]] = _cell(study, branch, condition, metric)
-                row[f"paper: {TITLES[metric]}"] = _papers(study, *branch[1:], metric)
+                row[f"paper: {TITLES[metric]}"] = _papers(branch, metric)
             rows.append(row)
     return pd.DataFrame(rows)
 
 
 def comparisons(study: Study) -> pd.DataFrame:
-    """Each branch less the control, on the seeds that both have. Each metric is one family of comparisons."""
+    """Each branch less the control, on the seeds that both have.
+
+    The branches under one condition and metric are a family of comparisons. The finding rests on one family, named
+    in advance, so it does not change when other conditions are evaluated.
+    """
     control, pairs = study.control, []
     for branch in (branch for branch in study.runs if control and branch != control):
         for condition in study.conditions:
             ours, theirs = study.seeds(branch, condition), study.seeds(control, condition)  # type: ignore[arg-type]
             if units := [unit for unit in ours if unit in theirs]:
                 pairs.append((branch.label, condition, [ours[u] for u in units], [theirs[u] for u in units]))
-    rows = []
+    rows, family = [], Counter(condition for _, condition, *_ in pairs)
     for metric, column in METRICS.items():
         for label, condition, *both in pairs:
             a, b = ([episodes[column].to_numpy() for episodes in side] for side in both)
-            estimate, p = statistics.difference(metric, a, b, ALPHA / len(pairs))
+            estimate, p = statistics.difference(metric, a, b, ALPHA / family[condition])
             rows.append((label, condition, len(a), metric, *estimate, p))
     table = pd.DataFrame(rows, columns=["trained on", "tested on", "seeds", "metric", "difference", "low", "high", "p"])
-    return table.assign(adjusted_p=table.groupby("metric").p.transform(statistics.holm) if rows else [])
+    return table.assign(adjusted_p=table.groupby(["metric", "tested on"]).p.transform(statistics.holm) if rows else [])
 
 
 def comparisons_shown(table: pd.DataFrame) -> pd.DataFrame:
@@ -135,7 +140,9 @@ def finding(study: Study, compared: pd.DataFrame) -> str:
             sentence = f"{under}, the {row['trained on']} branch fell {way} often than the control, by {size}"
     if seeds == 1:
         return f"{sentence}; with one seed, the interval covers episodes only, not how training varies."
-    return f"{sentence}, over {seeds} seeds."
+    parents = {run.config["parent"] for runs in study.runs.values() for run in runs}
+    shared = " that share their earlier stages" if None not in parents and len(parents) < seeds else ""
+    return f"{sentence}, over {seeds} seeds{shared}."
 
 
 def before_falls(study: Study, condition: str) -> pd.DataFrame:
@@ -166,9 +173,13 @@ def gait(study: Study, conditions: list[str]) -> pd.DataFrame:
         for branch in (branch for branch in study.runs if study.seeds(branch, condition)):
             row = {"tested on": condition, "trained on": branch.label}
             for column, title in GAIT.items():
-                seeds = [x[np.isfinite(x)] for x in study.values(branch, condition, column)]
-                if seeds := [x for x in seeds if len(x)]:
-                    mean, _, high = statistics.t_interval([x.mean() for x in seeds] if len(seeds) > 1 else seeds[0])
+                # A measure is undefined in some episodes, such as stride in one with no step.
+                seeds = pd.DataFrame(np.column_stack(study.values(branch, condition, column))).dropna(axis=1, how="all")
+                if not seeds.empty:
+                    if seeds.shape[1] > 1:
+                        mean, _, high = statistics.across_seeds(seeds.fillna(seeds.mean()).T)[0]
+                    else:
+                        mean, _, high = statistics.t_interval(seeds.iloc[:, 0].dropna())
                     row[title] = f"{mean:.3f}" + (f" \N{PLUS-MINUS SIGN} {high - mean:.3f}" if high >= mean else "")
             rows.append(row)
     return (

@@ -126,8 +126,9 @@ def _fill(section: Section, study: Study, everything: dict[str, RunData]) -> Non
         section.add(
             "comparisons",
             "Each branch against the control",
-            f"Branch minus control, paired by training seed. Each measure has {len(compared) // 3} comparisons: "
-            "intervals hold for all at once (Bonferroni), and p is adjusted by Holm's method.",
+            "Branch minus control, paired by training seed. Within each condition and measure, intervals hold for "
+            "all branches at once (Bonferroni) and p is adjusted by Holm's method. The finding rests on falls under "
+            f"{condition}; read the other conditions and measures as leads.",
             table=findings.comparisons_shown(compared),
         )
     speeds, faults = findings.speed_conditions(study), findings.fault_conditions(study)

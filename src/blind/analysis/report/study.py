@@ -4,7 +4,7 @@ A study is the runs that share every setting but blink, intensity and seed, eval
 """
 
 import functools
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -42,6 +42,12 @@ class Branch(NamedTuple):
     blink: str
     intensity: float
 
+    @property
+    def papers(self) -> dict[str, float]:
+        """The paper's figures, unless this is an earlier stage or one of several variants."""
+        same = self.label == _plain_label(self.blink, self.intensity)
+        return paper.RESULTS.get((self.blink, self.intensity), {}) if same else {}
+
 
 def flat(settings: Settings, without: Iterable[str] = ()) -> Settings:
     def leaves(node: Any, path: str) -> Iterable[tuple[str, Any]]:
@@ -60,11 +66,24 @@ def _rank(name: str, usual: tuple[str, ...]) -> tuple[int, str]:
     return (usual.index(name), "") if name in usual else (len(usual), name)
 
 
-def _labels(things: dict[str, tuple[str, float]]) -> dict[str, str]:
-    """From each key's name and intensity. Different things with one name are told apart by their keys."""
-    plain = {key: name if x == 1 else f"{name} \N{MULTIPLICATION SIGN}{x:g}" for key, (name, x) in things.items()}
-    count = Counter(plain.values())
-    return {key: label if count[label] == 1 else f"{label} ({key[:4]})" for key, label in plain.items()}
+def _plain_label(name: str, intensity: float) -> str:
+    return name if intensity == 1 else f"{name} \N{MULTIPLICATION SIGN}{intensity:g}"
+
+
+def _labels(things: dict[str, Settings], name: str) -> dict[str, str]:
+    """Of runs' or trials' settings. Those with one name and intensity are told apart by how their hazards differ."""
+    namesakes: dict[str, dict[str, Settings]] = defaultdict(dict)
+    for key, thing in things.items():
+        hazards = thing["hazards"]
+        namesakes[_plain_label(thing[name], thing["intensity"])][key] = flat(
+            hazards["blinks"] | {"projectiles": hazards["projectiles"]}
+        )
+    labels = {}
+    for label, variants in namesakes.items():
+        for key, own in variants.items():
+            apart = [f"{k}={v}" for k, v in own.items() if any(other.get(k) != v for other in variants.values())]
+            labels[key] = f"{label} ({', '.join(apart)})" if apart else label
+    return labels
 
 
 @dataclass
@@ -99,17 +118,23 @@ class Study:
     @property
     def main_branches(self) -> list[Branch]:
         """Those for figures that cannot hold many."""
-        return ([branch for branch in self.runs if branch.intensity == 1] or list(self.runs))[:8]
+        usual = {branch.blink for branch in self.runs if branch.intensity == 1}
+        return [branch for branch in self.runs if branch.intensity == 1 or branch.blink not in usual][:9]
 
     @functools.cached_property
     def headline(self) -> str | None:
-        """Chosen by name and coverage, never by result."""
+        """Chosen by how many branches were tested on it, then by name; never by result."""
         tested = {label: sum(bool(self.seeds(branch, label)) for branch in self.runs) for label in self.conditions}
-        return max(tested, key=lambda label: (tested[label], label == "combined", label == "projectiles"), default=None)
+        names = {label: trial["condition"] for label, trial in self.trials.items()}
+        rank = {
+            label: (tested[label], name == "combined", name == "projectiles", label == name)
+            for label, name in names.items()
+        }
+        return max(rank, key=rank.__getitem__, default=None)
 
 
 def studies(runs: list[RunData]) -> list[Study]:
-    """The last stage first, and within it the study with the most evaluated runs."""
+    """The last stage first, and within it the study with the most training behind its evaluated runs."""
     families: dict[str, list[RunData]] = defaultdict(list)
     settings = {}
     for run in runs:
@@ -135,8 +160,9 @@ def studies(runs: list[RunData]) -> list[Study]:
         )
         return (
             study.settings["stage"],
-            evaluated,
+            evaluated * study.settings["num_envs"] * study.settings["schedule.iterations"],
             study.settings.get("eval.episodes", 0),
+            len(study.conditions),
             study.settings.get("eval.sim.name") == study.settings["sim.name"],
         )
 
@@ -145,13 +171,14 @@ def studies(runs: list[RunData]) -> list[Study]:
 
 def _by_protocol(settings: Settings, members: list[RunData]) -> list[Study]:
     keys = [value_hash([run.config[key] for key in ("blink", "intensity", "hazards")]) for run in members]
-    kinds = {key: (run.config["blink"], run.config["intensity"]) for key, run in zip(keys, members, strict=True)}
-    labels = _labels(kinds) if settings["stage"] == 3 else dict.fromkeys(kinds, f"stage {settings['stage']}")
+    configs = {key: run.config for key, run in zip(keys, members, strict=True)}
+    kinds = {key: (config["blink"], config["intensity"]) for key, config in configs.items()}
+    labels = _labels(configs, "blink") if settings["stage"] == 3 else dict.fromkeys(kinds, f"stage {settings['stage']}")
     by_unit: dict[str, dict] = defaultdict(dict)
     for key, run in zip(keys, members, strict=True):
         first = by_unit[key].setdefault(run.unit, run)  # a copy of a run is not another seed
         first.episodes, first.trials = run.episodes | first.episodes, run.trials | first.trials
-    order = sorted(kinds, key=lambda key: (_rank(kinds[key][0], paper.BRANCHES), kinds[key][1], key))
+    order = sorted(kinds, key=lambda key: (_rank(kinds[key][0], paper.BRANCHES), kinds[key][1], labels[key]))
     branches = {Branch(labels[key], *kinds[key]): [run for _, run in sorted(by_unit[key].items())] for key in order}
 
     protocols: dict[str, tuple[Settings, dict[str, Settings]]] = {}
@@ -160,7 +187,7 @@ def _by_protocol(settings: Settings, members: list[RunData]) -> list[Study]:
         protocols.setdefault(value_hash(protocol), (protocol, {}))[1][trial_id] = trial
     found = []
     for protocol, trials in protocols.values() or [({}, {})]:
-        names = _labels({key: (trial["condition"], trial["intensity"]) for key, trial in trials.items()})
+        names = _labels(trials, "condition")
         ids = sorted(trials, key=lambda key: (_rank(trials[key]["condition"], STANDARD), trials[key]["intensity"]))
         found.append(
             Study(
