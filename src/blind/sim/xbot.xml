@@ -22,7 +22,9 @@ Shapes with contype 1 meet the ground and projectiles; the legs meet each other 
     </default>
   </default>
   <worldbody>
-    <geom name="ground" type="plane" size="0 0 1" contype="0" conaffinity="1" priority="1"/>
+    <!-- As stiff under a foot as the native kernel's ground, which does not read these values. -->
+    <geom name="ground" type="plane" size="0 0 1" contype="0" conaffinity="1" priority="1"
+          solref="0.01 1" solimp="0.75 0.75 0.001"/>
     <body name="base_link" pos="0 0 0.95">
       <inertial mass="29.9006" pos="-0.01407 -0.00017 0.09937" fullinertia="1.7316046 1.098448 0.7497675 2.4e-06 -0.1171848 -0.0007924"/>
       <freejoint name="base"/>
