@@ -169,7 +169,7 @@ def test_a_users_own_files(tmp_path, encode):
         ("sweep", "# @package _global_\nstage: {iterations: 7}", "hydra.sweeper.params"),
         ("sweep", "# @package _global_\ndefaults: [override /stage: 2]\nintensity: 2", "stage 3 alone"),
         ("blink", "sensor:\n\tbackground: true", "mine.yaml"),
-        ("sweep", "hydra: {sweeper: {params: {seed: '0,1'}}}", "@package _global_"),
+        ("sweep", "---\nhydra: {sweeper: {params: {sead: '0,1'}}}", "did you mean seed"),
     ],
 )
 def test_a_users_broken_file_is_named(tmp_path, capsys, name, text, cause):

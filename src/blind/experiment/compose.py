@@ -45,7 +45,7 @@ class Composed:
 
 
 class UserFiles(FileConfigSource):
-    """Hydra's own source misses `# @package` behind a byte-order mark, and crashes on a default of `stage: 2`."""
+    """Hydra's own source misses `# @package` behind a byte-order mark or `---`, and crashes on `stage: 2`."""
 
     @staticmethod
     def scheme() -> str:
@@ -54,7 +54,9 @@ class UserFiles(FileConfigSource):
     def load_config(self, config_path: str) -> ConfigResult:
         result = super().load_config(config_path)
         text = Path(self.path, self._normalize_file_name(config_path)).read_text("utf-8-sig")
-        result.header = self._get_header_dict(text)
+        result.header = self._get_header_dict(text.lstrip().removeprefix("---"))
+        if config_path.split("/")[0] in ("sweep", "scale"):  # which have no section of their own
+            result.header["package"] = "_global_"
         defaults = result.config.get("defaults") if isinstance(result.config, DictConfig) else None
         for entry in defaults or ():
             if isinstance(entry, DictConfig):

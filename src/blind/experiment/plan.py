@@ -103,9 +103,6 @@ def first_point(axes: dict[str, Axis]) -> Overrides:
 
 def load_settings(composer: Composer, overrides: Overrides, beneath: Overrides | None = None) -> tuple[Settings, dict]:
     composed = composer.compose(overrides, beneath)
-    for group in ("sweep", "scale"):
-        if group in composed.data:
-            raise BlindError(f"{group}/{composed.chosen[group]}.yaml should begin with the line '# @package _global_'")
     config = validate(Settings, composed.data, also=(g for g in GROUPS if g not in composed.data))
     return config, composed.chosen
 
