@@ -23,16 +23,16 @@ def make_task(trial: Trial, device: str) -> Task:
     return Task(trial.task, trial.hazards, trial.sim, trial.episodes, (trial.seed, EVALUATION), device)
 
 
-@torch.no_grad()
 def play(task: Task, policy: Policy) -> Iterator[Outcome]:
     """Each step's outcome, while the task still shows the state that it led to."""
-    obs = task.start()
+    obs = task.start(critic=False)
     for _ in range(steps(task.config.episode.length_s)):
         outcome = task.advance(policy(obs["actor"]))
         yield outcome
-        obs = task.observe(outcome)
+        obs = task.observe(outcome, critic=False)
 
 
+@torch.inference_mode()
 def evaluate(policy: Policy, trial: Trial, device: str, on_step: Iterable[Callable[[], object]] = ()) -> pd.DataFrame:
     """A row per episode."""
     with make_task(trial, device) as task:

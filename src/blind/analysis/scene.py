@@ -71,6 +71,7 @@ def mark(scene: mujoco.MjvScene, data: mujoco.MjData, replay: Replay, moment: Mo
         mujoco.mjv_initGeom(
             geom, Geom.mjGEOM_SPHERE, np.full(3, radius), position, np.eye(3).ravel(), np.array([*colour, opacity])
         )
+        geom.category = mujoco.mjtCatBit.mjCAT_DECOR  # which casts no shadow
         scene.ngeom += 1
         return geom
 
@@ -80,7 +81,8 @@ def mark(scene: mujoco.MjvScene, data: mujoco.MjData, replay: Replay, moment: Mo
             sphere(position + shift, replay.spheres.radius_m, PROJECTILE, 0.4 * (1 - lag / TRAIL) if lag else 1.0)  # type: ignore[union-attr]
     for size, (kind, (_, colour)) in enumerate(MARKS.items()):
         for joint in moment.blinks.get(kind, ()):
-            sphere(data.xanchor[joint + 1], 0.095 + 0.012 * size, colour, 0.75)
+            in_torso = JOINTS[joint].endswith(("hip_roll", "hip_yaw"))
+            sphere(data.xanchor[joint + 1], (0.16 if in_torso else 0.095) + 0.012 * size, colour, 0.75)
     head = data.xpos[1] + data.xmat[1].reshape(3, 3) @ HEAD
     sphere(head + np.array([0, 0, 0.13]), 0.04, OFF if "radar" in moment.blinks else RADAR)
     if moment.target is not None:

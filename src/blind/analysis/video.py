@@ -62,7 +62,12 @@ def write_video(
     with files.replacing(path) as partial:
         options = gif if path.suffix.lower() == ".gif" else {"quality": 7}
         writer = imageio_ffmpeg.write_frames(
-            str(partial), (width * len(replays), height), fps=fps, macro_block_size=2, **options
+            str(partial),
+            (width * len(replays), height),
+            fps=fps,
+            macro_block_size=2,
+            ffmpeg_log_level="error",
+            **options,
         )
         try:
             writer.send(None)

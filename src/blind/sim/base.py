@@ -37,9 +37,15 @@ class State:
         raise AttributeError(f"no state field {name!r}; there are {', '.join(vars(self))}")
 
 
+def maybe(which: Tensor) -> bool:
+    """False only if it is known that none is chosen: it is free to ask on the CPU, and would make a GPU wait."""
+    return not which.is_cpu or bool(which.any())
+
+
 def assign(field: Tensor, which: Tensor, value: Tensor) -> None:
     """`field[which] = value[which]`, without the host synchronisation that indexing by a mask costs on a GPU."""
-    torch.where(which.view(*which.shape, *[1] * (field.ndim - which.ndim)), value, field, out=field)
+    if maybe(which):
+        torch.where(which.view(*which.shape, *[1] * (field.ndim - which.ndim)), value, field, out=field)
 
 
 class Simulator(abc.ABC):

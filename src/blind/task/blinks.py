@@ -53,5 +53,7 @@ class Blink:
             chosen[:, JOINTS.index(self.mode.joint)] = 1.0
             return chosen
         score = self._dice.uniform(0, 1, len(JOINTS)).unflatten(1, (2, len(LEG_JOINTS))) + hit[..., None]
-        best = score.flatten(1).topk(self.mode.joints, dim=1).indices
-        return torch.zeros_like(self._chosen).scatter_(1, best, 1.0)
+        score = score.flatten(1)
+        # topk is ten times slower than max over so short an axis.
+        best = score.topk(self.mode.joints, 1) if self.mode.joints > 1 else score.max(1, keepdim=True)
+        return torch.zeros_like(self._chosen).scatter_(1, best.indices, 1.0)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from blind.sim.base import maybe
 from blind.task.batch import Dice, columns
 from blind.task.config import Observation
 from blind.task.layout import ACTOR, ACTOR_SLOTS, CRITIC, RADAR, RADAR_SLOTS, per_slot
@@ -25,9 +26,9 @@ class History:
     def push(self, frame: Tensor, restarted: Tensor) -> Tensor:
         """Returns [robots, frames x width]: a new tensor, since a learner may still hold the last."""
         frames = torch.empty_like(self.frames)
-        torch.mul(
-            self.frames.flatten(1)[:, frame.shape[1] :], (~restarted).float()[:, None], out=frames[:, :-1].flatten(1)
-        )
+        frames[:, :-1] = self.frames[:, 1:]
+        if maybe(restarted):
+            frames[:, :-1].mul_((~restarted).float()[:, None, None])
         frames[:, -1] = frame
         self.frames = frames
         return frames.flatten(1)
@@ -42,8 +43,7 @@ class Senses:
         self.actor = History(num_robots, config.actor_frames, len(self._actor_scale), device)
         self.critic = History(num_robots, config.critic_frames, len(self._critic_scale), device)
 
-    def frames(self, t: Task) -> tuple[Tensor, Tensor]:
-        """The actor's new frame and the critic's."""
+    def observe(self, t: Task, restarted: Tensor, critic: bool) -> dict[str, Tensor]:
         truth = {
             "phase": t.phase.sin_cos,
             "command_velocity": t.command[:, :2],
@@ -66,6 +66,9 @@ class Senses:
         for blink in t.blinks.values():
             for name in blink.kind.zeroes:
                 actor[:, ACTOR_SLOTS[name]].masked_fill_(blink.struck, 0.0)
-        critic = columns(*(truth[name] for name in CRITIC))
         clip = self._config.clip
-        return actor.mul_(self._actor_scale).clamp_(-clip, clip), critic.mul_(self._critic_scale).clamp_(-clip, clip)
+        obs = {"actor": self.actor.push(actor.mul_(self._actor_scale).clamp_(-clip, clip), restarted)}
+        if critic:
+            frame = columns(*(truth[name] for name in CRITIC))
+            obs["critic"] = self.critic.push(frame.mul_(self._critic_scale).clamp_(-clip, clip), restarted)
+        return obs

@@ -1,6 +1,6 @@
 """The walking task: one policy step, from action to observation.
 
-Nothing here branches on a tensor's value or indexes by a mask, so a step never waits for a GPU.
+Nothing here indexes by a mask, or branches on a tensor but through `maybe`, so a step never waits for a GPU.
 """
 
 import math
@@ -10,7 +10,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from blind.sim.base import assign, make_simulator
+from blind.sim.base import assign, make_simulator, maybe
 from blind.sim.config import JOINTS, REGIONS, STEP_S, SimConfig
 from blind.task.batch import Dice, Memory, columns
 from blind.task.blinks import Blink
@@ -83,14 +83,14 @@ class Task:
         self.state.friction.copy_((self.foot_friction + spread.ground_friction) / 2)
         self.state.base_mass.add_(self._dice.uniform(*spread.added_mass_kg))
 
-    def start(self, staggered: bool = False) -> dict[str, Tensor]:
+    def start(self, staggered: bool = False, critic: bool = True) -> dict[str, Tensor]:
         """Begin every robot's first episode. `staggered` sets each clock at random, to spread the time-outs."""
         everyone = torch.ones(self.num_robots, dtype=torch.bool, device=self.device)
         self._prepare(everyone)
         if staggered:
             self.clock.copy_(self._dice.uniform(0, steps(self.config.episode.length_s)).floor())
         self._measure()
-        return self.remember(self.senses.frames(self), everyone)
+        return self.senses.observe(self, everyone, critic)
 
     def advance(self, action: Tensor) -> Outcome:
         self._command_motors(action)
@@ -112,22 +112,14 @@ class Task:
         impact_n = self.launcher.update().masked_fill_(broken[:, None], 0.0) if self.launcher else self._no_impact
         return Outcome(terms.sum(1).clamp(min=0), terms, fell, timed_out, broken, impact_n)
 
-    def observe(self, outcome: Outcome) -> dict[str, Tensor]:
+    def observe(self, outcome: Outcome, critic: bool = True) -> dict[str, Tensor]:
         """Restart the robots that are done, and return the `actor` and `critic` observations."""
-        return self.remember(self.next_frames(outcome), outcome.done)
-
-    def next_frames(self, outcome: Outcome) -> tuple[Tensor, Tensor]:
         for blink in self.blinks.values():
             blink.update(outcome.impact_n, self.clock, self.state.joint_position)
-        self._prepare(outcome.done)
-        self._measure()
-        return self.senses.frames(self)
-
-    def remember(self, frames: tuple[Tensor, Tensor], restarted: Tensor) -> dict[str, Tensor]:
-        return {
-            "actor": self.senses.actor.push(frames[0], restarted),
-            "critic": self.senses.critic.push(frames[1], restarted),
-        }
+        done = outcome.done
+        if maybe(self._prepare(done)):
+            self._measure()
+        return self.senses.observe(self, done, critic)
 
     def _command_motors(self, action: Tensor) -> None:
         control, state = self.config.control, self.state
@@ -147,8 +139,8 @@ class Task:
         self.last_angular_velocity.copy_(state.angular_velocity)
         self.last_joint_velocity.copy_(state.joint_velocity)
 
-    def _prepare(self, done: Tensor) -> None:
-        """Pushes, resets and new commands, where they are due."""
+    def _prepare(self, done: Tensor) -> Tensor:
+        """Pushes, resets and new commands, where they are due. Returns the robots that had any."""
         dice, spread, episode, commands = (
             self._dice,
             self.config.randomisation,
@@ -160,8 +152,10 @@ class Task:
         self.sim.push(pushed, push[:, :2], push[:, 2:])
         assign(self.last_push, pushed, push)
 
-        self.sim.reset(done, episode.start_height_m, dice.uniform(-1, 1, len(JOINTS)) * episode.start_joint_rad)
-        self.memory.clear(done)
+        pose = dice.uniform(-1, 1, len(JOINTS))
+        if maybe(done):
+            self.sim.reset(done, episode.start_height_m, pose * episode.start_joint_rad)
+            self.memory.clear(done)
         if self.launcher:
             self.launcher.restart(done)
 
@@ -169,6 +163,7 @@ class Task:
         velocity = columns(dice.uniform(*commands.vx), dice.uniform(*commands.vy))
         assign(self.command[:, :2], due, velocity * (norm(velocity) > commands.dead_zone)[:, None])
         assign(self.heading, due, dice.uniform(*commands.heading))
+        return pushed | due
 
     def _measure(self) -> None:
         commands = self.config.commands
