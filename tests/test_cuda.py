@@ -48,7 +48,8 @@ def in_contact(robots):
     sim = tumbling("native", robots, height=0.5)
     beside = sim.state.position + torch.tensor([0.2, 0, 0])
     sim.launch(torch.tensor([True, False]).expand(robots, 2), beside, torch.tensor([-7.0, 0, 0]).expand(robots, 3))
-    sim.state.orientation[0], sim.state.position[0, 2] = torch.tensor([1.0, 0, 0, 0]), 0.84
+    sim.state.orientation[0], sim.state.position[0, 2] = torch.tensor([1.0, 0, 0, 0]), 0.88
+    sim.state.joint_position[0] = sim.state.target[0] = sim.state.velocity[0] = 0  # its soles are in the ground
     return sim
 
 

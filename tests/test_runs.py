@@ -7,11 +7,12 @@ import pandas as pd
 import pytest
 import torch
 import yaml
-from support import assert_same_runs, info, job_for, only, runs, train, weights
+from support import assert_same_runs, composer, info, job_for, only, runs, train, weights
 
 from blind import fingerprint
 from blind.experiment import identity
 from blind.experiment.job import execute
+from blind.experiment.plan import make_plan
 from blind.learning.trainer import Trainer
 from blind.task import rewards
 
@@ -133,11 +134,9 @@ def test_a_reward_that_is_not_finite_is_named(tmp_path, monkeypatch, capsys):
     ],
 )
 def test_what_decides_a_runs_identity(change, first_stage_changed):
-    plain, changed = job_for("blink=sensor"), job_for("blink=sensor", change)
-    stage_1 = [job_for("stage=1", *extra).name for extra in ([], [change] if first_stage_changed != 3 else [])]
-    assert (stage_1[0] != stage_1[1]) == (first_stage_changed == 1)
-    assert (plain.spec.parent != changed.spec.parent) == (first_stage_changed in (1, 2))
-    assert (plain.name != changed.name) == (first_stage_changed is not None)
+    plain, changed = (make_plan(composer(), ["blink=sensor", *extra]).jobs.values() for extra in ([], [change]))
+    differing = [a.spec.stage for a, b in zip(plain, changed, strict=True) if a.name != b.name]
+    assert differing == list(range(first_stage_changed or 4, 4))
 
 
 def test_edited_code_is_another_run_but_a_moved_package_is_not(tmp_path, monkeypatch):

@@ -111,9 +111,8 @@ def test_a_killed_launcher_a_killed_job_and_ctrl_c(tmp_path, brake):
 def test_failures_on_slurm_are_reported(tmp_path):
     assert "Slurm refused" in finish(launch(tmp_path, *SLURM, "cluster.partition=nowhere"), 1)
     doomed = tmp_path / "runs" / job_for(*TINY, "stage=1").name
-    doomed.mkdir(parents=True)
-    (doomed / "checkpoint.pt").write_text("not one")
+    (doomed / "metrics.csv").mkdir(parents=True)
     output = finish(launch(tmp_path, *SLURM), 1)
-    assert "damaged" in output and "not started" in output
+    assert "Is a directory" in output and "not started" in output
     assert info(only(tmp_path))["status"] == "failed" and "Traceback" in log(tmp_path)
     assert slurm("squeue", "--noheader", "--states=FAILED", f"--jobs={(doomed / '.slurm_job').read_text()}")

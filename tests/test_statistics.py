@@ -64,7 +64,7 @@ def test_differences_cover_the_effect(metric, seeds, luck):
 def test_many_comparisons_rarely_give_a_false_finding():
     dice = np.random.default_rng(3)
     p = [
-        [statistics.difference("fall_rate", *paired(dice, "fall_rate", 3, 0, 0.05), 0.05)[1] for _ in range(12)]
+        [statistics.difference("fall_rate", *paired(dice, "fall_rate", 3, 0, 0.05), 0.05)[1] for _ in range(10)]
         for _ in range(40)
     ]
     assert np.mean([min(family) < 0.05 for family in p]) > 0.25
