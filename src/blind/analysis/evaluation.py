@@ -41,15 +41,15 @@ def evaluate(policy: Policy, trial: Trial, device: str, on_step: Iterable[Callab
 
         def act(obs: Tensor) -> Tensor:
             # The network is most of the cost, so it skips robots whose episode is over.
-            return (
-                policy(obs) if rows is None else torch.zeros_like(task.action).index_copy_(0, rows, policy(obs[rows]))
-            )
+            if rows is None:
+                return policy(obs)
+            return obs.new_zeros(task.action.shape).index_copy_(0, rows, policy(obs.index_select(0, rows)))
 
         for step, outcome in enumerate(play(task, act)):
             recorder.record(outcome)
             for callback in on_step:
                 callback()
-            if step % 50 == 49 and recorder.running.float().mean() < 0.85:
+            if step % 50 == 49 and recorder.running.float().mean() < 0.93:
                 rows = recorder.running.nonzero()[:, 0]
                 if not len(rows):
                     break
