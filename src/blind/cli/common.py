@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -32,6 +33,8 @@ def command(function: Callable[[list[str]], None]) -> Callable[..., int]:
 
     @functools.wraps(function)
     def main(arguments: list[str] | None = None) -> int:
+        # OpenMP's idle threads otherwise spin for milliseconds, which slows training several times on a busy machine.
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
         name = Path(sys.argv[0]).name
         try:
             function(sys.argv[1:] if arguments is None else arguments)

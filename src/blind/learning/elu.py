@@ -1,6 +1,6 @@
 """A linear layer and its ELU in float32 on the CPU, with the bias and ELU fused into one pass each way.
 
-torch's own ELU costs a seventh as much as all the matrix products of training; this costs a fiftieth.
+torch's own ELU calls expm1, which is slow enough to show beside the matrix products.
 """
 
 from typing import Any

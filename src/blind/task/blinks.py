@@ -54,6 +54,6 @@ class Blink:
             return chosen
         score = self._dice.uniform(0, 1, len(JOINTS)).unflatten(1, (2, len(LEG_JOINTS))) + hit[..., None]
         score = score.flatten(1)
-        # topk is ten times slower than max over so short an axis.
+        # topk is slower than max over so short an axis.
         best = score.topk(self.mode.joints, 1) if self.mode.joints > 1 else score.max(1, keepdim=True)
         return torch.zeros_like(self._chosen).scatter_(1, best.indices, 1.0)

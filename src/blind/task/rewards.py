@@ -30,7 +30,7 @@ def squares(x: Tensor) -> Tensor:
 
 
 def norm(x: Tensor) -> Tensor:
-    """Several times faster than torch's own over a short axis."""
+    """Euclidean, over the last axis."""
     return squares(x).sqrt()
 
 
