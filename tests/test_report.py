@@ -52,7 +52,7 @@ def test_the_finding_and_its_tables(root):
     compared = findings.comparisons(study)
     sentence = findings.finding(study, compared)
     assert (
-        "the actuator branch fell less often than the control, by -45.8 points" in sentence
+        "the actuator branch fell less often than the control, a change of -45.8 points" in sentence
         and "over 3 seeds" in sentence
     )
     assert (compared.adjusted_p >= compared.p).all() and len(compared) == 2 * 3 * 3

@@ -94,7 +94,8 @@ def difference(
         low, high = confint_proportions_2indep(a.sum(), len(a), b.sum(), len(b), method="newcomb", alpha=alpha)
         p = stats.fisher_exact([[a.sum(), len(a) - a.sum()], [b.sum(), len(b) - b.sum()]]).pvalue
     elif np.ptp(a) == np.ptp(b) == 0:
-        low, high, p = -np.inf, np.inf, 1.0  # no spread to judge by
+        ours, theirs = over_episodes(metric, a), over_episodes(metric, b)  # no spread for a t test to judge by
+        low, high, p = ours.low - theirs.high, ours.high - theirs.low, 1.0
     else:
         test = stats.ttest_ind_from_stats(
             a.mean(), a.std(ddof=1), len(a), b.mean(), b.std(ddof=1), len(b), equal_var=False

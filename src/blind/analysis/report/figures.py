@@ -116,7 +116,9 @@ def training(study: Study, everything: dict[str, RunData]) -> Figure:
         panels[0].set_ylabel(title)
         panels[0].set_ylim(bottom=0)
     grid[1, -1].set_xlabel(f"stage {study.settings['stage']} iteration")
+    episode = study.settings["task.episode.length_s"] / (STEP_S * study.settings["ppo.steps_per_iteration"])
     for axes in grid.flat:
+        axes.axvspan(0, episode, color="black", alpha=0.06, linewidth=0)
         axes.grid(alpha=0.25)
         axes.set_xlim(0, max(len(line.get_xdata()) for line in axes.lines))
         if not any(np.isfinite(line.get_ydata()).any() for line in axes.lines):

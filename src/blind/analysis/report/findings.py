@@ -137,7 +137,7 @@ def finding(study: Study, compared: pd.DataFrame) -> str:
             sentence = f"{under}, no branch's fall rate can be told from the control's: {lowest}"
         else:
             way = "less" if row.difference < 0 else "more"
-            sentence = f"{under}, the {row['trained on']} branch fell {way} often than the control, by {size}"
+            sentence = f"{under}, the {row['trained on']} branch fell {way} often than the control, a change of {size}"
     if seeds == 1:
         return f"{sentence}; with one seed, the interval covers episodes only, not how training varies."
     parents = {run.config["parent"] for runs in study.runs.values() for run in runs}

@@ -109,8 +109,8 @@ def _fill(section: Section, study: Study, everything: dict[str, RunData]) -> Non
         "training",
         "Training (the paper's Figure 3)",
         f"Means over the episodes that ended in the last {figures.SMOOTHING} iterations, with exploration noise and "
-        "each branch's own hazards; bands are 95% intervals over seeds, where there are several. Each stage starts "
-        "low because at first only episodes that fall have had time to end.",
+        "each branch's own hazards; bands are 95% intervals over seeds, where there are several. In the shaded start "
+        "of each stage only episodes that fall have had time to end, so the means there are too low.",
         lambda: figures.training(study, everything),
     )
     if not condition:
