@@ -1,8 +1,11 @@
 """Replays as MP4 or GIF, or in MuJoCo's viewer."""
 
+import contextlib
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import imageio_ffmpeg
 import mujoco
@@ -78,14 +81,26 @@ def write_video(
             writer.close()
 
 
-def show(episodes: Iterator[list[Replay]]) -> None:
-    """One episode after another, until the window is closed. A second robot walks 3 m to the first one's left."""
+@contextlib.contextmanager
+def _window(model: mujoco.MjModel, data: mujoco.MjData) -> Iterator[Any]:
+    """MuJoCo's viewer. Its thread must end before Python does, or closing GLFW under it is a segmentation fault."""
     from mujoco import viewer
 
+    before = set(threading.enumerate())
+    try:
+        with viewer.launch_passive(model, data, show_left_ui=False, show_right_ui=False) as window:
+            yield window
+    finally:
+        for thread in set(threading.enumerate()) - before:
+            thread.join(30)
+
+
+def show(episodes: Iterator[list[Replay]]) -> None:
+    """One episode after another, until the window is closed. A second robot walks 3 m to the first one's left."""
     model = scene.stage_model()
     first, second = mujoco.MjData(model), mujoco.MjData(model)
     replays = next(episodes)
-    with viewer.launch_passive(model, first, show_left_ui=False, show_right_ui=False) as window:
+    with _window(model, first) as window:
         for name, value in (VIEW | {"distance": VIEW["distance"] * len(replays)}).items():
             setattr(window.cam, name, value)
         began = time.monotonic()
