@@ -28,7 +28,7 @@ bench: .venv/.core
 
 gpu-check: .venv/.dev .venv/.cuda
 	$(BIN)/blind-check device=cuda
-	$(BIN)/pytest tests/test_cuda.py -k gpu
+	$(BIN)/pytest tests/test_cuda.py tests/test_graphs.py -k the_gpu
 	$(BIN)/python benchmarks/training.py --device cuda
 	$(BIN)/blind-run stage=1 device=cuda eval.conditions=calm root=multirun/gpu-check
 

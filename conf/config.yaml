@@ -3,6 +3,8 @@ defaults:
   - _self_
   - stage: "3"
   - blink: none
+  - recipe: paper
+  - optional recipe@stage: ${recipe}/${stage}
   - scale: paper
   - sim: native
   - eval: default
@@ -147,3 +149,6 @@ ppo:
   entropy_weight: 0.001
   max_gradient_norm: 1.0
   precision: auto # bfloat16 where the processor has it, else float32
+  symmetric: false # tie each weight to its left-right mirror image
+  critic_sees_hazards: false # add the true radar and motor faults to the critic's frame
+  fall_cost: 0 # taken from the learner's reward at a fall; no reported return includes it

@@ -31,7 +31,7 @@ def job_for(*arguments):
 
 def task_for(*arguments, robots=16, seed=0):
     spec = job_for(*arguments).spec
-    return Task(spec.task, spec.hazards, spec.sim, robots, (seed,), "cpu")
+    return Task(spec.task, spec.hazards, spec.sim, robots, (seed,), "cpu", spec.ppo.critic_sees_hazards)
 
 
 def train(root, *arguments):

@@ -11,7 +11,9 @@ from support import job_for, task_for
 from tensordict import TensorDict
 
 from blind.learning import ppo
-from blind.learning.elu import LinearElu
+from blind.learning.elu import Fused, unfused
+from blind.learning.export import sequential
+from blind.learning.networks import CACHE_ROWS, policy_from
 from blind.learning.trainer import Trainer
 from blind.task.training import Training
 
@@ -35,11 +37,12 @@ def test_updates_match_stock_rsl_rl(monkeypatch, stage, slice_rows):
     actor = MLPModel(obs, groups, "actor", 12, (512, 256, 128), distribution_cfg={"class_name": "GaussianDistribution"})
     critic = MLPModel(obs, groups, "critic", 1, (768, 256, 128))
     stock = PPO(actor, critic, RolloutStorage("rl", 10, 24, obs, [12]), **ppo.stock_arguments(spec.ppo, spec.schedule))
-    actor.load_state_dict(ours.actor.state_dict())
-    critic.load_state_dict(ours.critic.state_dict())
+    actor.load_state_dict(ours.actor.dense())
+    critic.load_state_dict(ours.critic.dense())
 
     def flat(learner):
-        return torch.nn.utils.parameters_to_vector([*learner.actor.parameters(), *learner.critic.parameters()]).detach()
+        states = [model.dense() if learner is ours else model.state_dict() for model in (learner.actor, learner.critic)]
+        return torch.cat([state[name].flatten() for state in states for name in sorted(state)])
 
     before = flat(ours)
     for iteration in range(2):
@@ -60,27 +63,66 @@ def test_updates_match_stock_rsl_rl(monkeypatch, stage, slice_rows):
     assert (stock.learning_rate != spec.schedule.learning_rate) == (stage == "stage=1")
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("count", [1, 2])
 @given(rows=st.integers(1, 150), width=st.integers(1, 40), size=st.sampled_from([1e-4, 1.0, 30.0]))
-def test_the_fused_layer_matches_torch(rows, width, size):
+def test_the_fused_layer_matches_torch(dtype, count, rows, width, size):
     torch.manual_seed(rows)
-    inputs = [(size * torch.randn(shape)).requires_grad_() for shape in ((rows, 1), (width,))]
-    weight, upstream = torch.ones(width, 1, requires_grad=True), torch.randn(rows, width)
-    arguments = inputs[0], weight, inputs[1]
-    ours, theirs = LinearElu.apply(*arguments), torch.nn.functional.elu(torch.nn.functional.linear(*arguments))
-    torch.testing.assert_close(ours, theirs, atol=0, rtol=2e-6)
-    for a, b in zip(*(torch.autograd.grad(y, arguments, upstream) for y in (ours, theirs)), strict=True):
-        torch.testing.assert_close(a, b, atol=1e-4 * max(1, size), rtol=1e-4)
+    bias = (size * torch.randn(width)).requires_grad_()
+    parts = [(size * torch.randn(rows, width)).to(dtype).requires_grad_() for _ in range(count)]
+    upstream = [torch.randn(rows, width).to(dtype) for _ in range(count)]
+    ours, theirs = Fused.apply(bias, *map(torch.clone, parts)), unfused(bias, *(part.float() for part in parts))
+    rounding = 2e-6 if dtype == torch.float32 else 2**-8
+    for a, b in zip(ours, theirs, strict=True):
+        torch.testing.assert_close(a.float(), b, atol=2e-6 * size * (count - 1), rtol=rounding * 1.01)
+    ours, theirs = (
+        torch.autograd.grad(y, [bias, *parts], [part.to(y[0].dtype, copy=True) for part in upstream])
+        for y in (ours, theirs)
+    )
+    for a, b in zip(ours, theirs, strict=True):  # the slope comes from the rounded output
+        torch.testing.assert_close(a, b, atol=rounding * 30 * (max(1, size) if count > 1 else 1), rtol=2 * rounding)
 
 
-def test_bfloat16_is_the_same_in_rollout_and_update():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_fused_layer_keeps_what_is_not_finite(dtype):
+    x = torch.tensor([[float("nan"), float("inf"), -float("inf"), 0.0, -1e30]], dtype=dtype)
+    expected = torch.nn.functional.elu(x)
+    torch.testing.assert_close(Fused.apply(torch.zeros(5), x)[0], expected, equal_nan=True)
+
+
+def test_a_large_batch_goes_through_in_pieces_to_the_same_result():
+    dense = trainer_for("ppo.actor_layers=[32,16]")[0].weights()["actor"]
+    obs = torch.randn(CACHE_ROWS + 5, 810)
+    torch.testing.assert_close(policy_from(dense)(obs), sequential(dense)(obs))
+
+
+def test_the_adaptive_rate_stops_at_its_bound():
+    trainer, _ = trainer_for("stage=1", "stage.target_kl=1000", "stage.max_learning_rate=3e-5")
+    assert trainer.iterate()["learning_rate"] == 3e-5
+
+
+def test_a_fall_costs_the_learner_and_not_the_reported_return():
+    falls = ["stage=1", "task.episode.fall_tilt_rad=0.03", "ppo.actor_layers=[16]", "ppo.critic_layers=[16]"]
+    found = []
+    for cost in (0, 7):
+        trainer, _ = trainer_for(*falls, f"ppo.fall_cost={cost}")
+        found.append((trainer.iterate(), trainer.ppo.storage.rewards))
+    costs, dones = (found[0][1] - found[1][1]).round(), trainer.ppo.storage.dones.bool()
+    assert set(costs[dones].tolist()) == {0, 7} and not costs[~dones].any()  # a time-out is free
+    assert found[0][0]["return"] == found[1][0]["return"]
+
+
+@pytest.mark.parametrize("recipe", ["recipe=paper", "recipe=robust"])
+def test_bfloat16_is_the_same_in_rollout_and_update(recipe):
     """Else PPO would mistake rounding for a change of policy."""
     small = ["ppo.actor_layers=[32,16]", "ppo.critic_layers=[16]", "stage.learning_rate=1e-30", "stage.action_std=0.01"]
-    trainer, _ = trainer_for("ppo.precision=bfloat16", *small)
+    trainer, _ = trainer_for(recipe, "stage.target_kl=null", "ppo.precision=bfloat16", *small)
     assert trainer.dtype == torch.bfloat16 and trainer.iterate()["kl"] < 1e-4
 
 
-def test_stage_1_leaves_the_radar_weights_at_zero():
-    trainer, _ = trainer_for("stage=1")
+@pytest.mark.parametrize("recipe", ["recipe=paper", "recipe=robust"])
+def test_stage_1_leaves_the_radar_weights_at_zero(recipe):
+    trainer, _ = trainer_for(recipe, "stage=1")
     trainer.iterate()
     first = trainer.weights()["actor"]["mlp.0.weight"].view(512, 15, 54)
     assert not first[..., 47:].any() and first[..., :47].all()

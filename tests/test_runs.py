@@ -102,7 +102,7 @@ def test_a_resumed_run_equals_an_uninterrupted_one(tmp_path, monkeypatch, argume
 
 
 def test_a_non_finite_loss_stops_the_run_and_leaves_the_last_good_checkpoint(tmp_path, monkeypatch, capsys):
-    on_iteration(monkeypatch, 3, lambda trainer: trainer.ppo.critic.mlp[0].bias.data.fill_(float("nan")))
+    on_iteration(monkeypatch, 3, lambda trainer: trainer.ppo.critic.mlp.layers[0].bias.data.fill_(float("nan")))
     assert train(tmp_path, "stage=1", "stage.iterations=5", "save_interval_s=0") == 1
     run = only(tmp_path)
     assert "value loss" in capsys.readouterr().err and "Traceback" in (run / "run.log").read_text()

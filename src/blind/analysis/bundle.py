@@ -6,8 +6,8 @@ import mujoco
 import torch
 from torch import Tensor
 
-from blind.learning.export import to_onnx, to_torchscript
-from blind.learning.networks import policy_from
+from blind.learning.export import sequential, to_onnx, to_torchscript
+from blind.learning.networks import widths_of
 from blind.sim import robot
 from blind.sim.config import JOINTS, PHYSICS_STEP_S, STEP_S
 from blind.task.config import TaskConfig
@@ -31,9 +31,10 @@ MEANING = {
 
 def bundle(name: str, task: TaskConfig, actor: dict[str, Tensor]) -> dict[str, bytes]:
     """Each file's content, by its name."""
-    policy, control, observation = policy_from(actor), task.control, task.observation
+    policy, control, observation = sequential(actor), task.control, task.observation
+    inputs = widths_of(actor)[0]
     model: mujoco.MjModel = robot.build_spec().compile()
-    test = (torch.randn(1, policy[0].in_features, generator=torch.Generator().manual_seed(0)) * 16).round() / 128
+    test = (torch.randn(1, inputs, generator=torch.Generator().manual_seed(0)) * 16).round() / 128
     fields = [
         {
             "name": field,
@@ -63,7 +64,7 @@ def bundle(name: str, task: TaskConfig, actor: dict[str, Tensor]) -> dict[str, b
         "observation": {
             "order": "frames are oldest first, and zero before the first; each field is scaled, then clipped",
             "frames": observation.actor_frames,
-            "frame_size": policy[0].in_features // observation.actor_frames,
+            "frame_size": inputs // observation.actor_frames,
             "clip": observation.clip,
             "fields": fields,
         },

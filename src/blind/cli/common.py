@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import gc
 import os
 import signal
 import sys
@@ -35,6 +36,8 @@ def command(function: Callable[[list[str]], None]) -> Callable[..., int]:
     def main(arguments: list[str] | None = None) -> int:
         # OpenMP's idle threads otherwise spin for milliseconds, which slows training several times on a busy machine.
         os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+        # Importing torch makes a million objects that all stay, and by default the collector keeps searching them.
+        gc.set_threshold(200_000)
         name = Path(sys.argv[0]).name
         try:
             function(sys.argv[1:] if arguments is None else arguments)

@@ -7,6 +7,7 @@
   stage      3, 1, 2
   blink      none, sensor, actuator, radar, combined, causal, locked, weakened, impacts
   intensity  multiplies the blinks' background probabilities
+  recipe     paper, robust (the same number of steps, trained better)
   seed       0
   scale      paper (4,096 robots), laptop (1,024), smoke (seconds long)
   sim        native, mujoco, isaacgym

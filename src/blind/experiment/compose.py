@@ -31,7 +31,7 @@ from blind.fingerprint import PACKAGE
 
 # In a wheel, conf/ is inside the package; in a checkout, it is at the top.
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1] / "conf"
-GROUPS = ("stage", "blink", "scale", "sim", "eval", "cluster", "sweep")
+GROUPS = ("stage", "blink", "recipe", "scale", "sim", "eval", "cluster", "sweep")
 HYDRA_KEYS = ("hydra.launcher.", "hydra.sweeper.params.", "hydra.mode", "hydra.searchpath")
 
 Overrides = dict[str, Any]
@@ -55,7 +55,7 @@ class UserFiles(FileConfigSource):
         result = super().load_config(config_path)
         text = Path(self.path, self._normalize_file_name(config_path)).read_text("utf-8-sig")
         result.header = self._get_header_dict(text.lstrip().removeprefix("---"))
-        if config_path.split("/")[0] in ("sweep", "scale"):  # which have no section of their own
+        if config_path.split("/")[0] in ("sweep", "scale", "recipe"):  # which have no section of their own
             result.header["package"] = "_global_"
         defaults = result.config.get("defaults") if isinstance(result.config, DictConfig) else None
         for entry in defaults or ():

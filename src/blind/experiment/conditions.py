@@ -76,6 +76,7 @@ def trials(composer: Composer, overrides: Overrides, config: Settings) -> list[T
                 probability=0,
                 duration_steps=steps(protocol.seconds),
                 start_s=protocol.fault_start_s,
+                start_spread_s=min(task.gait.period_s, protocol.seconds - protocol.fault_start_s),  # at any phase
                 joint=joint,
                 strength=strength,
             )

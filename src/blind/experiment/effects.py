@@ -50,7 +50,7 @@ def check_sweep_file(composer: Composer, overrides: Overrides) -> None:
     """A file's values reach every stage and test condition, which is never what is meant by these."""
     chosen = composer.compose(overrides).chosen
     if chosen["sweep"]:
-        files = {group: chosen[group] for group in ("stage", "blink", "scale")}
+        files = {group: chosen[group] for group in ("stage", "blink", "recipe", "scale") if group in chosen}
         with_file, without = (composer.compose(files | extra).data for extra in ({"sweep": chosen["sweep"]}, {}))
         for section in ("stage", "blink"):
             if with_file[section] != without[section]:

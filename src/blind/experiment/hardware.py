@@ -14,7 +14,7 @@ import psutil
 from blind.errors import BlindError
 from blind.experiment.identity import RunSpec
 from blind.sim.config import JOINTS
-from blind.task.layout import ACTOR, CRITIC
+from blind.task.layout import ACTOR, CRITIC, HAZARDS
 
 GB = 2**30
 
@@ -64,7 +64,7 @@ def prepare(device: str, threads: int | str, sim: str) -> str:
 def bytes_needed(spec: RunSpec, robots: int, training: bool) -> float:
     """An estimate of a job's peak memory, in which torch itself is a constant."""
     frames, ppo = spec.task.observation, spec.ppo
-    actor, critic = sum(ACTOR.values()), sum(CRITIC.values())
+    actor, critic = sum(ACTOR.values()), sum(CRITIC.values()) + ppo.critic_sees_hazards * sum(HAZARDS.values())
     stacks = actor * frames.actor_frames + critic * frames.critic_frames
     layers = ((actor * frames.actor_frames, *ppo.actor_layers), (critic * frames.critic_frames, *ppo.critic_layers))
     weights = sum(a * b for sizes in layers for a, b in itertools.pairwise(sizes))

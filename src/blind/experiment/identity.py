@@ -21,6 +21,10 @@ def evaluation_code() -> str:
     return source_hash(PACKAGE / "sim", PACKAGE / "task", *measuring)
 
 
+def _label(name: str) -> str:
+    return f"-{re.sub(r'[^A-Za-z0-9_]+', '_', name)[:60]}"
+
+
 @settings
 class RunSpec:
     """The device and thread count are left out on purpose: they change rounding, not the experiment."""
@@ -28,9 +32,10 @@ class RunSpec:
     stage: Literal[1, 2, 3]
     blink: str
     intensity: float
+    recipe: str = "paper"
     seed: int
     parent: str | None  # a run's name, with @iteration if it was unfinished
-    lineage: str | None  # the parent's recipe
+    lineage: str | None  # the parent's design
     code: str
     num_envs: int
     sim: SimConfig
@@ -41,12 +46,13 @@ class RunSpec:
 
     @property
     def name(self) -> str:
-        branch = f"-{re.sub(r'[^A-Za-z0-9_]+', '_', self.blink)[:60]}" if self.stage == 3 else ""
+        branch = _label(self.blink) if self.stage == 3 else ""
         intensity = f"-x{self.intensity:g}" if self.intensity != 1 else ""
-        return f"stage{self.stage}{branch}{intensity}-seed{self.seed}-{value_hash(self)}"
+        recipe = _label(self.recipe) if self.recipe != "paper" else ""
+        return f"stage{self.stage}{branch}{intensity}{recipe}-seed{self.seed}-{value_hash(self)}"
 
     @property
-    def recipe(self) -> str:
+    def design(self) -> str:
         """The same for runs that differ in their seed alone, ancestors included."""
         ignored = ("seed", "parent")
         return value_hash(

@@ -126,7 +126,7 @@ def _train(job: Job, device: str, stop: StopFlag, mirror: Mirror, with_bar: bool
     stop.check()
 
     seed = (spec.seed, spec.stage)
-    with Task(spec.task, spec.hazards, spec.sim, spec.num_envs, seed, device) as task:
+    with Task(spec.task, spec.hazards, spec.sim, spec.num_envs, seed, device, spec.ppo.critic_sees_hazards) as task:
         trainer = Trainer(Training(task), spec.ppo, spec.schedule, seed)
         if saved:
             trainer.load_state_dict(saved)

@@ -36,6 +36,7 @@ NOT_AXES = (
 SHAPE_KEYS = (
     "ppo.actor_layers",
     "ppo.critic_layers",
+    "ppo.critic_sees_hazards",
     "task.observation.actor_frames",
     "task.observation.critic_frames",
 )
@@ -153,15 +154,16 @@ class Planner:
         if config.parent and asked:
             source = self._parent(config)
             parent, checkpoint = source.name, source.path
-            lineage = source.spec.recipe + "".join(parent.partition("@")[1:])
+            lineage = source.spec.design + "".join(parent.partition("@")[1:])
         elif stage > 1:
             ancestor = self._ancestor(conditions.shared_overrides(overrides) | {"stage": stage - 1})
             parent, checkpoint = ancestor.name, ancestor.run.checkpoint
-            lineage, wave = ancestor.spec.recipe, ancestor.wave + 1
+            lineage, wave = ancestor.spec.design, ancestor.wave + 1
         spec = RunSpec(
             stage=stage,  # type: ignore[arg-type]
             blink=blink,
             intensity=intensity,
+            recipe=chosen.get("recipe", "paper"),  # a user's own primary config may have no such group
             seed=config.seed,
             parent=parent,
             lineage=lineage,
@@ -192,6 +194,8 @@ class Planner:
         for key in SHAPE_KEYS:
             if (value := attrgetter(key)(source.spec)) != attrgetter(key)(config):
                 raise BlindError(f"parent={config.parent}: its networks have another shape; it has {key}={value}")
+        if config.ppo.symmetric and not source.spec.ppo.symmetric:
+            raise BlindError(f"parent={config.parent}: its networks are not symmetric; set ppo.symmetric=false")
         return source
 
 

@@ -31,7 +31,7 @@ def sweep_table(plan: Plan) -> pd.DataFrame:
     for request in plan.requests:
         job = request.job
         labels = {"run": job.name, "status": job.run.info().get("status", "missing")}
-        labels |= {key: getattr(job.spec, key) for key in ("stage", "blink", "intensity", "seed")}
+        labels |= {key: getattr(job.spec, key) for key in ("stage", "blink", "intensity", "seed", "recipe")}
         axes = {key: str(value) for key, value in request.axes.items() if key not in labels}
         rows += [labels | axes | row for row in trial_rows(job.run.evaluations, request.trial_ids) or [{}]]
     table = pd.DataFrame(rows)
@@ -41,7 +41,7 @@ def sweep_table(plan: Plan) -> pd.DataFrame:
 def printed(rows: pd.DataFrame | list[dict[str, Any]]) -> str:
     """Of `trial_rows` or `sweep_table`."""
     table = pd.DataFrame(rows).dropna(subset="evaluation")
-    labels = ["stage", "blink", "intensity", "seed", "sim", "eval_intensity", "episodes", "seconds"]
+    labels = ["stage", "recipe", "blink", "intensity", "seed", "sim", "eval_intensity", "episodes", "seconds"]
     varying = [label for label in labels if label in table and table[label].nunique() > 1]
     if "run" in table and table.duplicated([*varying, "condition"]).any():
         varying = ["run", *varying]

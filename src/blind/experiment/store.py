@@ -133,7 +133,7 @@ class Run:
         files.tidy(self.checkpoint, self.metrics, self.folder / "run.json", self.folder / "config.yaml")
         if not self.info():
             files.write(self.folder / "config.yaml", yaml.dump(plain(spec), Dumper=yaml.CSafeDumper, sort_keys=False))
-            labels = {key: getattr(spec, key) for key in ("stage", "blink", "intensity", "seed", "parent")}
+            labels = {key: getattr(spec, key) for key in ("stage", "blink", "intensity", "recipe", "seed", "parent")}
             progress = {"iteration": 0, "iterations": spec.schedule.iterations, "steps_per_second": None}
             self.update(format=FORMAT, status="running", **labels, **progress)
 

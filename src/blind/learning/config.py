@@ -23,6 +23,14 @@ class PpoConfig:
     entropy_weight: NonNegative
     max_gradient_norm: Positive
     precision: Literal["auto", "float32", "bfloat16"]
+    # Not in the paper.
+    symmetric: bool = False
+    critic_sees_hazards: bool = False
+    fall_cost: NonNegative = 0.0
+
+    def __post_init__(self) -> None:
+        if self.symmetric and any(width % 2 for width in (*self.actor_layers, *self.critic_layers)):
+            raise ValueError("symmetric networks pair their units, so every layer's width should be even")
 
 
 @settings
@@ -33,3 +41,4 @@ class Schedule:
     learning_rate: Annotated[Positive, Field(le=1)]
     target_kl: Positive | None  # adapt the rate to this; None keeps it fixed
     action_std: Annotated[Positive, Field(le=100)]
+    max_learning_rate: Annotated[Positive, Field(le=1)] = 1e-2  # that adapting may reach

@@ -9,7 +9,19 @@ import torch
 from onnx import helper, numpy_helper
 from torch import nn
 
+from blind.learning.networks import Dense, layers_of
+
 OPSET, IR_VERSION = 13, 7  # old enough for the runtimes on robots
+
+
+def sequential(dense: Dense) -> nn.Sequential:
+    """Of torch's own layers."""
+    layers: list[nn.Module] = []
+    for weight, bias in layers_of(dense):
+        linear = nn.Linear(*weight.T.shape)
+        linear.load_state_dict({"weight": weight, "bias": bias})
+        layers += [linear, nn.ELU()]
+    return nn.Sequential(*layers[:-1]).requires_grad_(False).eval()
 
 
 def to_onnx(network: nn.Sequential) -> bytes:
@@ -38,5 +50,5 @@ def to_onnx(network: nn.Sequential) -> bytes:
 def to_torchscript(network: nn.Sequential) -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        torch.jit.save(torch.jit.script(nn.Sequential(*network).eval()), buffer)
+        torch.jit.save(torch.jit.script(network), buffer)
     return buffer.getvalue()

@@ -12,6 +12,7 @@ from blind.errors import Diverged
 from blind.learning.config import PpoConfig, Schedule
 from blind.learning.networks import choose_dtype
 from blind.learning.ppo import SlicedPPO
+from blind.learning.symmetry import Mirror
 
 STD = "distribution.std_param"
 
@@ -19,9 +20,9 @@ STD = "distribution.std_param"
 class Environment(Protocol):
     """Observations are `actor` and `critic`: stacks of frames, oldest first, with zeros before an episode's first."""
 
-    num_actions: int
     frames: dict[str, int]
     silent_inputs: Tensor  # the actor's inputs whose weights start at zero
+    mirrors: dict[str, Mirror]  # of an `action`, and of one frame of `actor` and of `critic`
 
     def observations(self) -> dict[str, Tensor]: ...
 
@@ -45,17 +46,20 @@ class Trainer:
         obs = _batch(env.observations())
         self.env, self.device = env, obs["actor"].device
         self.dtype = choose_dtype(config.precision, str(self.device))
-        self.ppo = SlicedPPO(obs, env.frames, env.num_actions, config, schedule, self.dtype)
-        self.ppo.actor.mlp[0].weight.data[:, env.silent_inputs] = 0.0
-        self._steps = config.steps_per_iteration
+        self.ppo = SlicedPPO(obs, env.frames, env.mirrors, config, schedule, self.dtype)
+        dense = self.ppo.actor.mlp.dense()
+        dense["mlp.0.weight"][:, env.silent_inputs] = 0.0
+        self.ppo.actor.mlp.load_dense(dense)
+        self._steps, self._fall_cost = config.steps_per_iteration, config.fall_cost
 
     def iterate(self) -> dict[str, float]:
         ppo = self.ppo
-        with torch.no_grad():
+        with torch.inference_mode():
             obs = _batch(self.env.observations())
             for _ in range(self._steps):
                 new, reward, done, timed_out = self.env.step(ppo.act(obs))
                 obs = _batch(new)
+                reward = reward - self._fall_cost * (done & ~timed_out)
                 ppo.process_env_step(obs, reward, done, {"time_outs": timed_out})
             metrics = self.env.metrics()
             ppo.compute_returns(obs)
@@ -71,17 +75,18 @@ class Trainer:
         }
 
     def weights(self) -> dict[str, Any]:
-        return {"actor": self.ppo.actor.state_dict(), "critic": self.ppo.critic.state_dict()}
+        return {"actor": self.ppo.actor.dense(), "critic": self.ppo.critic.dense()}
 
     def inherit(self, weights: dict[str, Any]) -> None:
         """Start from an earlier stage's networks, keeping this stage's action std, rate and fresh optimiser."""
-        self.ppo.actor.load_state_dict(weights["actor"] | {STD: self.ppo.actor.get_parameter(STD).detach().clone()})
-        self.ppo.critic.load_state_dict(weights["critic"])
+        self.ppo.actor.mlp.load_dense(weights["actor"])
+        self.ppo.critic.mlp.load_dense(weights["critic"])
 
     def state_dict(self) -> dict[str, Any]:
         """All that the rest of the stage depends on."""
         generator = torch.cuda.get_rng_state(self.device) if self.device.type == "cuda" else torch.get_rng_state()
         return self.weights() | {
+            "parameters": [self.ppo.actor.state_dict(), self.ppo.critic.state_dict()],  # as trained, with no rounding
             "optimizer": self.ppo.optimizer.adam.state_dict(),
             "environment": self.env.state_dict(),
             "generator": generator,
@@ -89,8 +94,8 @@ class Trainer:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.ppo.actor.load_state_dict(state["actor"])
-        self.ppo.critic.load_state_dict(state["critic"])
+        self.ppo.actor.load_state_dict(state["parameters"][0])
+        self.ppo.critic.load_state_dict(state["parameters"][1])
         self.ppo.optimizer.adam.load_state_dict(state["optimizer"])
         same_device = state["device"] == self.device.type  # the CPU's generators and CUDA's share no state
         self.env.load_state_dict(state["environment"], generators=same_device)

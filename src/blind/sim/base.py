@@ -37,9 +37,14 @@ class State:
         raise AttributeError(f"no state field {name!r}; there are {', '.join(vars(self))}")
 
 
+def readable(which: Tensor) -> bool:
+    """Looking at a tensor's values is free on the CPU, and would make a GPU wait."""
+    return which.is_cpu
+
+
 def maybe(which: Tensor) -> bool:
-    """False only if it is known that none is chosen: it is free to ask on the CPU, and would make a GPU wait."""
-    return not which.is_cpu or bool(which.any())
+    """False only if it is known that none is chosen."""
+    return not readable(which) or bool(which.any())
 
 
 def assign(field: Tensor, which: Tensor, value: Tensor) -> None:

@@ -19,6 +19,7 @@ class Blink:
         self.steps_left = memory.take()
         self._chosen = memory.take(width)
         self.angle_at_start = memory.take(len(JOINTS)) if self.kind.motors else torch.empty(0)
+        self._delay = memory.take() if mode.start_spread_s else None
 
     @property
     def active(self) -> Tensor:
@@ -29,10 +30,18 @@ class Blink:
         """[robots, joints], or [robots, 1] for a mode of the whole robot."""
         return self._chosen * self.steps_left[:, None] > 0
 
+    @property
+    def share_left(self) -> Tensor:
+        """Like `struck`, and falling from 1 to 0 as the blink runs out."""
+        return self._chosen * (self.steps_left[:, None] / self.mode.duration_steps)
+
     def update(self, impact_n: Tensor, clock: Tensor, joint_position: Tensor) -> None:
         """`impact_n` [robots, regions] is the force of the impacts that began in this step, else zero."""
         mode = self.mode
         starts = (self.steps_left == 0) & (self._dice.uniform(0, 1) < mode.probability * mode.background)
+        if self._delay is not None:
+            assign(self._delay, clock == 1, self._dice.uniform(0, steps(mode.start_spread_s)).floor())
+            clock = clock - self._delay
         if mode.start_s is not None:
             starts |= clock == steps(mode.start_s)
         force = (impact_n[:, :2] if self.kind.per_joint else impact_n[:, 2:]) * mode.impact

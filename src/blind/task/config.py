@@ -175,6 +175,7 @@ class Mode:
     background: bool = False
     impact: bool = False
     start_s: Seconds | None = None  # also start at this time in every episode
+    start_spread_s: Annotated[NonNegative, Field(le=3600)] = 0.0  # or at random, up to this much later
     joint: Literal[JOINTS] | None = None  # type: ignore[valid-type]  # always this joint, not a random one
     joints: Annotated[Count, Field(le=len(LEG_JOINTS))] = 1  # how many at once
     steps_per_kn: NonNegative = 0.0  # added to the duration, per kN of the impact's force

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from blind.sim.base import maybe
+from blind.sim.base import readable
 from blind.task.batch import Dice, columns
 from blind.task.config import Observation
-from blind.task.layout import ACTOR, ACTOR_SLOTS, CRITIC, RADAR, RADAR_SLOTS, per_slot
+from blind.task.layout import ACTOR, ACTOR_SLOTS, CRITIC, HAZARDS, RADAR, RADAR_SLOTS, per_slot
 from blind.task.projectiles import radar
 
 if TYPE_CHECKING:
@@ -22,23 +22,29 @@ class History:
 
     def __init__(self, num_robots: int, frames: int, width: int, device: torch.device) -> None:
         self.frames = torch.zeros(num_robots, frames, width, device=device)
+        self._spare = torch.zeros_like(self.frames)
+
+    def swap(self) -> None:
+        self.frames, self._spare = self._spare, self.frames
 
     def push(self, frame: Tensor, restarted: Tensor) -> Tensor:
-        """Returns [robots, frames x width]: a new tensor, since a learner may still hold the last."""
-        frames = torch.empty_like(self.frames)
-        frames[:, :-1] = self.frames[:, 1:]
-        if maybe(restarted):
-            frames[:, :-1].mul_((~restarted).float()[:, None, None])
-        frames[:, -1] = frame
-        self.frames = frames
-        return frames.flatten(1)
+        """Returns [robots, frames x width]. It outlasts the next push, since a learner stores it only after that."""
+        self.swap()
+        self.frames[:, :-1] = self._spare[:, 1:]
+        if readable(restarted):  # which spares a pass over every robot
+            self.frames[restarted.nonzero()[:, 0]] = 0.0
+        else:
+            self.frames.masked_fill_(restarted[:, None, None], 0.0)
+        self.frames[:, -1] = frame
+        return self.frames.flatten(1)
 
 
 class Senses:
-    def __init__(self, config: Observation, num_robots: int, dice: Dice, device: torch.device) -> None:
+    def __init__(self, config: Observation, num_robots: int, dice: Dice, device: torch.device, hazards: bool) -> None:
         self._config, self._dice = config, dice
+        self.critic_layout = CRITIC | HAZARDS if hazards else CRITIC
         self._actor_scale = torch.tensor(per_slot(ACTOR, config.scale, 1.0), device=device)
-        self._critic_scale = torch.tensor(per_slot(CRITIC, config.scale, 1.0), device=device)
+        self._critic_scale = torch.tensor(per_slot(self.critic_layout, config.scale, 1.0), device=device)
         self._noise = torch.tensor(per_slot(ACTOR, config.noise, 0.0), device=device)
         self.actor = History(num_robots, config.actor_frames, len(self._actor_scale), device)
         self.critic = History(num_robots, config.critic_frames, len(self._critic_scale), device)
@@ -69,6 +75,9 @@ class Senses:
         clip = self._config.clip
         obs = {"actor": self.actor.push(actor.mul_(self._actor_scale).clamp_(-clip, clip), restarted)}
         if critic:
-            frame = columns(*(truth[name] for name in CRITIC))
+            if "motor_fault" in self.critic_layout:
+                faults = (blink.share_left for blink in t.blinks.values() if blink.kind.motors)
+                truth["motor_fault"] = sum(faults, torch.zeros_like(t.action))
+            frame = columns(*(truth[name] for name in self.critic_layout))
             obs["critic"] = self.critic.push(frame.mul_(self._critic_scale).clamp_(-clip, clip), restarted)
         return obs

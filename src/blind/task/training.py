@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from blind.errors import Diverged
-from blind.sim.config import JOINTS, REGIONS, STEP_S
+from blind.sim.config import REGIONS, STEP_S
 from blind.task.batch import columns
-from blind.task.layout import RADAR_SLOTS
+from blind.task.graphs import Graphed
+from blind.task.layout import ACTOR, RADAR_SLOTS, mirror
 from blind.task.walking import Task
 
 RARE = 1e-4  # of robot steps
@@ -26,8 +27,6 @@ def check_rare(broken: float, robot_steps: float) -> None:
 class Training:
     """Implements `blind.learning.trainer.Environment`."""
 
-    num_actions = len(JOINTS)
-
     def __init__(self, task: Task) -> None:
         self.task = task
         observation = task.config.observation
@@ -36,17 +35,28 @@ class Training:
         silent = torch.zeros(task.senses.actor.frames.shape[1:], dtype=torch.bool)
         silent[:, RADAR_SLOTS] = observation.zero_radar_weights
         self.silent_inputs = silent.flatten()
+        self.mirrors = {
+            "actor": mirror(ACTOR),
+            "critic": mirror(task.senses.critic_layout),
+            "action": mirror(["last_action"]),
+        }
         self._return = task.memory.take()
         self._per_second = [*(f"reward_{name}" for name in task.config.rewards), *(f"hits_{name}" for name in REGIONS)]
         self._shares = [f"share_{name}" for name in task.blinks]
         self._names = ["episodes", "return", "length", "falls", "broken", "steps", *self._per_second, *self._shares]
         self._sums = torch.zeros(len(self._names), dtype=torch.float64, device=task.device)
         task.start(staggered=True)
+        # The other simulators step outside torch's stream.
+        capturable = task.device.type == "cuda" and task.sim.config.name == "native"
+        self._graphed = Graphed(task, self._step) if capturable else None
 
     def observations(self) -> dict[str, Tensor]:
         return {"actor": self.task.senses.actor.frames.flatten(1), "critic": self.task.senses.critic.frames.flatten(1)}
 
     def step(self, action: Tensor) -> tuple[dict[str, Tensor], Tensor, Tensor, Tensor]:
+        return (self._graphed or self._step)(action)
+
+    def _step(self, action: Tensor) -> tuple[dict[str, Tensor], Tensor, Tensor, Tensor]:
         task = self.task
         outcome = task.advance(action)
         self._return.add_(outcome.reward)

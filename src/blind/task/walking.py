@@ -44,7 +44,14 @@ class Task:
     """Alternate `advance` and `observe`. Between the two, a finished robot still shows the state that it ended in."""
 
     def __init__(
-        self, config: TaskConfig, hazards: Hazards, sim: SimConfig, num_robots: int, seed: tuple[int, ...], device: str
+        self,
+        config: TaskConfig,
+        hazards: Hazards,
+        sim: SimConfig,
+        num_robots: int,
+        seed: tuple[int, ...],
+        device: str,
+        critic_sees_hazards: bool = False,
     ) -> None:
         self.config, self.num_robots, self.device = config, num_robots, torch.device(device)
         self.sim = make_simulator(sim, num_robots, hazards.projectiles.spheres if hazards.projectiles else None, device)
@@ -64,7 +71,7 @@ class Task:
         self.blinks = {name: Blink(name, mode, memory, self.dice[name]) for name, mode in hazards.blinks.items()}
         projectiles = hazards.projectiles
         self.launcher = Launcher(projectiles, self.sim, memory, self.dice["projectiles"]) if projectiles else None
-        self.senses = Senses(config.observation, num_robots, self._dice, self.device)
+        self.senses = Senses(config.observation, num_robots, self._dice, self.device, critic_sees_hazards)
 
         def tensor(values: Any) -> Tensor:
             return torch.tensor(values, device=device)

@@ -1,0 +1,3 @@
+# @package _global_
+# The values in config.yaml and stage/.
+{}
