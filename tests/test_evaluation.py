@@ -71,11 +71,16 @@ def test_the_conditions():
     ]
 
 
-def test_a_fault_starts_on_time_and_lasts():
-    (trial,) = trials("eval.conditions=unpowered_right_hip_yaw", "eval.seconds=0.9")
+def test_a_fault_starts_at_any_phase_of_one_gait_period_and_lasts():
+    short = ["eval.seconds=0.9", "task.gait.period_s=0.08", "eval.episodes=100"]
+    (trial,) = trials("eval.conditions=unpowered_right_hip_yaw", *short)
     task = make_task(trial, "cpu")
-    dead = torch.stack([(task.state.torque == 0).all(0) for _ in play(task, stand_still)])
-    assert dead.nonzero().tolist() == [[step, JOINTS.index("right_hip_yaw")] for step in range(50, 90)]
+    dead = torch.stack([task.state.torque == 0 for _ in play(task, stand_still)])
+    assert dead.any(0).any(0).nonzero().tolist() == [[JOINTS.index("right_hip_yaw")]]
+    dead = dead[..., JOINTS.index("right_hip_yaw")]
+    onset = dead.int().argmax(0)
+    assert set(onset.tolist()) == set(range(50, 58))
+    assert torch.equal(dead, torch.arange(90)[:, None] >= onset)
 
 
 def test_blind_eval_adds_beside_earlier_results(tmp_path, capsys):
