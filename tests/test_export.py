@@ -1,4 +1,4 @@
-"""Exports of the packaged policy, which is also the stored example of checkpoint format 1."""
+"""Exports of the packaged policy."""
 
 import json
 import re

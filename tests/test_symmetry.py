@@ -2,10 +2,9 @@
 
 import pytest
 import torch
-from support import job_for, task_for
+from support import REPOSITORY, job_for, runs, task_for
 
 from blind.errors import BlindError
-from blind.experiment.store import PRETRAINED
 from blind.learning.export import sequential
 from blind.learning.trainer import Trainer
 from blind.sim.config import JOINTS
@@ -97,10 +96,11 @@ def test_a_later_stage_starts_from_the_same_policy():
 
 
 def test_what_cannot_be_symmetric_is_refused():
+    (released,) = runs(REPOSITORY / "tests" / "released" / "0.1.0")
     with pytest.raises(BlindError, match="should be even"):
         job_for("recipe=robust", "ppo.actor_layers=[15]")
     with pytest.raises(BlindError, match="not symmetric"):
-        job_for("ppo.symmetric=true", f"parent={PRETRAINED}")
+        job_for("ppo.symmetric=true", "ppo.actor_layers=[4]", "ppo.critic_layers=[4]", f"parent={released}")
 
 
 @pytest.mark.parametrize("scale", ["scale=laptop", "scale=paper"])
