@@ -1,7 +1,7 @@
 """Training speed, beside the best stack of stock parts and this machine's limit for matrix products.
 
 The stock stack is our task on `mujoco.batch`, with rsl-rl's unmodified PPO, models and storage. Each case runs in a
-process of its own, warms up, and then times whole iterations. Stage 3 starts from the packaged policy.
+process of its own, warms up, and then times whole iterations. Stage 3 starts from the packaged actor.
 """
 
 import argparse
@@ -40,7 +40,7 @@ SECONDS = 4.0  # to time, at least
 def make_trainer(stack: str, spec: RunSpec, env: Training) -> Trainer:
     trainer = Trainer(env, spec.ppo, spec.schedule, (0,))
     if spec.stage == 3:
-        trainer.inherit(checkpoint.load(PRETRAINED)[1])
+        trainer.inherit(trainer.weights() | {"actor": checkpoint.load(PRETRAINED)[1]["actor"]})
     if stack.startswith("stock"):
         obs, device = TensorDict(env.observations(), [spec.num_envs]), str(trainer.device)
         groups, gaussian = {name: [name] for name in obs.keys()}, {"class_name": "GaussianDistribution"}  # noqa: SIM118
@@ -60,7 +60,7 @@ def measure(stack: str, stage: int, robots: int, threads: int, device: str) -> d
     sim = "mujoco" if stack.startswith("stock") else "native"
     device = hardware.prepare(device, threads, sim)
     settings = [f"stage={stage}", f"sim={sim}", "eval=none", *["blink=combined"] * (stage == 3)]
-    settings += ["ppo.precision=float32"] * (stack == "ours float32")
+    settings += {"ours float32": ["ppo.precision=float32"], "ours robust": ["recipe=robust"]}.get(stack, [])
     spent: Counter = Counter()
 
     def clock() -> float:
@@ -79,7 +79,7 @@ def measure(stack: str, stage: int, robots: int, threads: int, device: str) -> d
 
     for count in (16, robots):  # the first only loads and compiles
         spec = make_plan(Composer(), [*settings, f"num_envs={count}"]).requests[0].job.spec
-        env = Training(Task(spec.task, spec.hazards, spec.sim, count, (0,), device))
+        env = Training(Task(spec.task, spec.hazards, spec.sim, count, (0,), device, spec.ppo.critic_sees_hazards))
         trainer = make_trainer(stack, spec, env)
         if count < 4096 or device != "cpu":  # a long iteration needs no warming
             trainer.iterate()
@@ -137,6 +137,7 @@ def main() -> None:
     cases = [("ours", 3, robots, cores) for robots in sizes] + [("ours", 1, 1024, cores), ("ours", 3, 1024, 1)]
     if args.full:
         cases = [("ours", *case) for case in itertools.product((3, 1), sizes, dict.fromkeys((cores, 1)))]
+    cases.append(("ours robust", 3, 1024, cores))
     # Where the processor has no bfloat16, mixed precision is emulated and far slower, so it is no rival.
     rivals = ["stock", *(["stock mixed", "ours float32"] if dtype == torch.bfloat16 else [])]
     rows = []
