@@ -4,7 +4,7 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do $$p -c '
 BIN = .venv/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test check format bench gpu-check
+.PHONY: run test check format bench gpu-check results
 
 run: .venv/.core
 	$(BIN)/blind-run stage=3 blink=combined scale=laptop $(ARGS)
@@ -25,6 +25,10 @@ format: .venv/.dev
 bench: .venv/.core
 	$(BIN)/python benchmarks/training.py $(ARGS)
 	$(BIN)/python benchmarks/commands.py
+
+results: .venv/.core
+	$(BIN)/python results/study.py $(ARGS)
+	$(BIN)/python results/publish.py
 
 gpu-check: .venv/.dev .venv/.cuda
 	$(BIN)/blind-check device=cuda
