@@ -6,7 +6,7 @@ A part and seed whose file exists is skipped, so the study can be spread over da
 import argparse
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -32,23 +32,33 @@ class Part:
     seeds: range
     policies: dict[str, str]  # each one's label, and its arguments to blind-run
     native: tuple[str, ...]  # test conditions
-    mujoco: tuple[str, ...] = ()
+    mujoco: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by policy, as MuJoCo is slow
     scale: str = "laptop"
 
 
 ROBUST = "recipe=robust blink=combined"
+PAPERS_BEST = ("actuator", "combined")
 PARTS = {
     "branches": Part(
-        range(5), {name: f"blink={name}" for name in (*BRANCHES, "causal")}, SEEN + UNSEEN, ("calm", "combined")
+        range(5),
+        {name: f"blink={name}" for name in (*BRANCHES, "causal")},
+        SEEN + UNSEEN,
+        dict.fromkeys((*BRANCHES, "causal"), ("combined",)) | dict.fromkeys(PAPERS_BEST, ("combined", "calm")),
     ),
-    "robust": Part(range(3), {"robust": ROBUST}, SEEN + UNSEEN, ("calm", "combined")),
+    "robust": Part(range(3), {"robust": ROBUST}, SEEN + UNSEEN, {"robust": ("combined", "calm")}),
     "ablation": Part(
         range(3),
         {"none": "blink=none"}
         | {f"{name} at {x:g}x": f"blink={name} intensity={x}" for name in BRANCHES[1:] for x in (0.5, 2.0)},
         ("projectiles", "combined"),
     ),
-    "full-scale": Part(range(1), {name: f"blink={name}" for name in BRANCHES}, SEEN + UNSEEN, ("combined",), "paper"),
+    "full-scale": Part(
+        range(1),
+        {name: f"blink={name}" for name in BRANCHES},
+        SEEN + UNSEEN,
+        dict.fromkeys(BRANCHES, ("combined",)),
+        "paper",
+    ),
     "ingredients": Part(
         range(100, 101),  # the seed that the recipe was chosen on
         {
@@ -83,11 +93,11 @@ def measure(part: Part, seed: int, extra: list[str]) -> pd.DataFrame:
     rows = []
     for label, own in part.policies.items():
         arguments = [*own.split(), f"scale={part.scale}", f"seed={seed}", *extra]
-        native, mujoco = (f"eval.conditions=[{','.join(names)}]" for names in (part.native, part.mujoco))
+        native, mujoco = (f"eval.conditions=[{','.join(names)}]" for names in (part.native, part.mujoco.get(label, ())))
         command("blind-run", *arguments, native)
         request = make_plan(Composer(), [*arguments, native]).requests[0]
         wanted = request.trial_ids
-        if part.mujoco:
+        if label in part.mujoco:
             machine = [argument for argument in extra if argument.startswith(("threads=", "device=", "eval."))]
             command("blind-eval", f"run={request.job.run.folder}", "sim=mujoco", mujoco, *machine)
             wanted += make_plan(Composer(), [*arguments, "sim=mujoco", mujoco]).requests[0].trial_ids

@@ -18,13 +18,14 @@ import study  # noqa: E402
 
 @pytest.mark.parametrize("part", study.PARTS.values(), ids=study.PARTS)
 def test_every_policy_of_the_study_can_be_planned_and_is_its_own(part):
-    conditions = f"eval.conditions=[{','.join(part.native + part.mujoco)}]"
+    conditions = f"eval.conditions=[{','.join(sum(part.mujoco.values(), part.native))}]"
     plans = [make_plan(composer(), [*own.split(), conditions]) for own in part.policies.values()]
+    assert set(part.mujoco) <= set(part.policies)
     assert len({plan.requests[0].job.name for plan in plans}) == len(part.policies)
 
 
 def test_a_part_is_recorded_as_it_was_evaluated_and_only_once(tmp_path, monkeypatch):
-    part = study.Part(range(1), {"none": "stage=1"}, ("calm", "combined"), ("calm",), "smoke")
+    part = study.Part(range(1), {"none": "stage=1"}, ("calm", "combined"), {"none": ("calm",)}, "smoke")
     monkeypatch.setitem(study.PARTS, "branches", part)
     small = [*TINY[1:], "eval.episodes=21", "eval.seconds=1.5", f"root={tmp_path}"]
     monkeypatch.setattr(sys, "argv", ["study.py", "--part=branches", f"--data={tmp_path / 'data'}", *small])
