@@ -11,7 +11,13 @@ from blind.sim.config import JOINTS
 from blind.task.layout import ACTOR, HAZARDS, mirror, slots
 from blind.task.training import Training
 
-SMALL = ["recipe=robust", "blink=combined", "ppo.actor_layers=[32,16]", "ppo.critic_layers=[24,8]"]
+SMALL = [
+    "recipe=robust",
+    "blink=combined",
+    "ppo.actor_layers=[32,16]",
+    "ppo.critic_layers=[24,8]",
+    "ppo.precision=float32",
+]
 
 
 def image(x, of):
