@@ -48,11 +48,12 @@ def cell(rows: pd.DataFrame, measure: str) -> str:
 
 def table(data: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> pd.DataFrame:
     """A row for each policy. A column is a title, and its condition and measure."""
-    return pd.DataFrame(
+    found = pd.DataFrame(
         {"trained on": policy, "seeds": rows.seed.nunique()}
         | {title: cell(rows[rows.condition == tested], measure) for title, (tested, measure) in columns.items()}
         for policy, rows in data.groupby("policy", sort=False)
     )
+    return found.loc[:, (found != "").any()]
 
 
 def falls(data: pd.DataFrame) -> pd.DataFrame:
@@ -101,6 +102,9 @@ def sections(data: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "Change in falls from the control, in points": changes(of("branches")),
         "Branches, beside the paper": beside_paper(of("branches")),
         "Gait, under projectiles": table(of(*both), {title: ("projectiles", name) for name, title in GAIT.items()}),
+        "Trained on causal blinks: falls": falls(of("causal")),
+        "Trained on causal blinks: change in falls from the control, in points": changes(of("causal")),
+        "Trained on causal blinks: in MuJoCo": measures(of("causal", sim="mujoco"), *judged),
         "Ablation, beside the paper": beside_paper(of("ablation")),
         "Ablation: change in falls from the control, in points": changes(of("ablation")),
         "Ablation: gait, under projectiles": table(

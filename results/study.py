@@ -41,11 +41,17 @@ PAPERS_BEST = ("actuator", "combined")
 PARTS = {
     "branches": Part(
         range(5),
-        {name: f"blink={name}" for name in (*BRANCHES, "causal")},
+        {name: f"blink={name}" for name in BRANCHES},
         SEEN + UNSEEN,
-        dict.fromkeys((*BRANCHES, "causal"), ("combined",)) | dict.fromkeys(PAPERS_BEST, ("combined", "calm")),
+        dict.fromkeys(BRANCHES, ("combined",)) | dict.fromkeys(PAPERS_BEST, ("combined", "calm")),
     ),
     "robust": Part(range(3), {"robust": ROBUST}, SEEN + UNSEEN, {"robust": ("combined", "calm")}),
+    "causal": Part(
+        range(5),
+        {name: f"blink={name}" for name in ("none", "combined", "causal")},
+        ("projectiles", "combined", "causal"),
+        {"causal": ("combined",)},
+    ),
     "ablation": Part(
         range(3),
         {"none": "blink=none"}
