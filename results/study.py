@@ -1,9 +1,11 @@
 """Runs the study with BLIND's own commands, and records each part and seed as one small file in data/.
 
-A part and seed whose file exists is skipped, so the study can be spread over days and machines.
+A policy is added to its file as soon as it is evaluated, and is skipped from then on. So the study can be spread over
+days and machines.
 """
 
 import argparse
+import itertools
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -12,7 +14,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from filelock import FileLock
 
+from blind import files
 from blind.analysis.report.findings import GAIT
 from blind.analysis.report.paper import BRANCHES
 from blind.analysis.tables import to_csv
@@ -22,6 +26,7 @@ from blind.experiment.plan import make_plan
 from blind.experiment.store import Run
 
 DATA = Path(__file__).with_name("data")
+CONF = Path(__file__).with_name("conf")  # recipes that only the study uses
 SEEN = ("calm", "projectiles", "sensor", "actuator", "radar", "combined", "causal")
 UNSEEN = ("locked", "weakened")  # no policy of the study trains on these
 MEANS = ("return", "survival_s", *GAIT)
@@ -33,7 +38,7 @@ class Part:
     policies: dict[str, str]  # each one's label, and its arguments to blind-run
     native: tuple[str, ...]  # test conditions
     mujoco: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by policy, as MuJoCo is slow
-    scale: str = "laptop"
+    shared: str = "scale=laptop"  # arguments for all its policies
 
 
 ROBUST = "recipe=robust blink=combined"
@@ -46,6 +51,13 @@ PARTS = {
         dict.fromkeys(BRANCHES, ("combined",)) | dict.fromkeys(PAPERS_BEST, ("combined", "calm")),
     ),
     "robust": Part(range(3), {"robust": ROBUST}, SEEN + UNSEEN, {"robust": ("combined", "calm")}),
+    "stages": Part(range(5), {f"stage {n}": f"stage={n}" for n in (1, 2)}, ("calm", "projectiles")),
+    "faults": Part(
+        range(3),
+        {"none": "blink=none", "actuator": "blink=actuator", "robust": ROBUST},
+        ("faults",),
+        shared="scale=laptop eval=paper",  # short, as it is 36 conditions
+    ),
     "causal": Part(
         range(5),
         {name: f"blink={name}" for name in ("none", "combined", "causal")},
@@ -63,15 +75,17 @@ PARTS = {
         {name: f"blink={name}" for name in BRANCHES},
         SEEN + UNSEEN,
         dict.fromkeys(BRANCHES, ("combined",)),
-        "paper",
+        "scale=paper",
     ),
     "ingredients": Part(
-        range(100, 101),  # the seed that the recipe was chosen on
+        range(1),
         {
-            "robust": ROBUST,
             "no symmetry": f"{ROBUST} ppo.symmetric=false",
             "critic blind to hazards": f"{ROBUST} ppo.critic_sees_hazards=false",
             "no cost for falling": f"{ROBUST} ppo.fall_cost=0",
+            "the paper's number of updates": f"{ROBUST} ppo.minibatches=2",
+            "the paper's rates and noise": "recipe=paper_rates blink=combined",
+            "the paper's time in each stage": "recipe=paper_split blink=combined",
         },
         ("calm", "combined"),
     ),
@@ -95,34 +109,49 @@ def rows_of(run: Run, wanted: list[str]) -> list[dict[str, Any]]:
     ]
 
 
-def measure(part: Part, seed: int, extra: list[str]) -> pd.DataFrame:
-    rows = []
-    for label, own in part.policies.items():
-        arguments = [*own.split(), f"scale={part.scale}", f"seed={seed}", *extra]
-        native, mujoco = (f"eval.conditions=[{','.join(names)}]" for names in (part.native, part.mujoco.get(label, ())))
-        command("blind-run", *arguments, native)
-        request = make_plan(Composer(), [*arguments, native]).requests[0]
-        wanted = request.trial_ids
-        if label in part.mujoco:
-            machine = [argument for argument in extra if argument.startswith(("threads=", "device=", "eval."))]
-            command("blind-eval", f"run={request.job.run.folder}", "sim=mujoco", mujoco, *machine)
-            wanted += make_plan(Composer(), [*arguments, "sim=mujoco", mujoco]).requests[0].trial_ids
-        rows += [{"policy": label, "seed": seed} | row for row in rows_of(request.job.run, wanted)]
-    return pd.DataFrame(rows)
+def measure(part: Part, label: str, seed: int, extra: list[str]) -> pd.DataFrame:
+    arguments = [*part.policies[label].split(), *part.shared.split(), f"seed={seed}", *extra]
+    native, mujoco = (f"eval.conditions=[{','.join(names)}]" for names in (part.native, part.mujoco.get(label, ())))
+    command("blind-run", "--config-dir", str(CONF), *arguments, native)
+    request = make_plan(Composer(str(CONF)), [*arguments, native]).requests[0]
+    wanted = request.trial_ids
+    if label in part.mujoco:
+        machine = [argument for argument in extra if argument.startswith(("threads=", "device=", "eval."))]
+        command("blind-eval", f"run={request.job.run.folder}", "sim=mujoco", mujoco, *machine)
+        wanted += make_plan(Composer(str(CONF)), [*arguments, "sim=mujoco", mujoco]).requests[0].trial_ids
+    return pd.DataFrame({"policy": label, "seed": seed} | row for row in rows_of(request.job.run, wanted))
+
+
+def recorded(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, dtype=str) if path.exists() else pd.DataFrame(columns=["policy"])
+
+
+def record(path: Path, label: str, rows: pd.DataFrame) -> None:
+    """Other processes may be recording too, even this policy."""
+    with FileLock(path.with_name(".lock")):
+        if label not in set((earlier := recorded(path)).policy):
+            header, _, body = to_csv(rows).partition("\n")
+            files.write(path, (path.read_text() if len(earlier) else header + "\n") + body)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="for blind-run, such as root= or threads=")
     parser.add_argument("--part", action="append", choices=PARTS, help="by default, all")
+    parser.add_argument("--policy", action="append", help="a label, such as 'sensor at 2x'; by default, all")
     parser.add_argument("--seed", action="append", type=int, help="by default, each part's own")
     parser.add_argument("--data", type=Path, default=DATA)
     args = parser.parse_intermixed_args()
+    parts = {name: PARTS[name] for name in args.part or PARTS}
+    labels = dict.fromkeys(label for part in parts.values() for label in part.policies)
+    if unknown := [label for label in args.policy or () if label not in labels]:
+        parser.error(f"no policy {unknown[0]!r}; choose from {', '.join(map(repr, labels))}")
     args.data.mkdir(parents=True, exist_ok=True)
-    for name in args.part or PARTS:
-        for seed in args.seed or PARTS[name].seeds:
-            if not (path := args.data / f"{name}-seed{seed}.csv").exists():
-                path.write_text(to_csv(measure(PARTS[name], seed, args.overrides)))
+    for name, part in parts.items():
+        for seed, label in itertools.product(args.seed or part.seeds, part.policies):
+            path = args.data / f"{name}-seed{seed}.csv"
+            if label in (args.policy or labels) and label not in set(recorded(path).policy):
+                record(path, label, measure(part, label, seed, args.overrides))
 
 
 if __name__ == "__main__":

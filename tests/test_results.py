@@ -6,8 +6,9 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from support import REPOSITORY, TINY, composer, runs
+from support import REPOSITORY, TINY, runs
 
+from blind.experiment.compose import Composer
 from blind.experiment.plan import make_plan
 
 RESULTS = REPOSITORY / "results"
@@ -16,16 +17,29 @@ import publish  # noqa: E402
 import study  # noqa: E402
 
 
+def plan(*arguments):
+    return make_plan(Composer(str(study.CONF)), " ".join(arguments).split())
+
+
 @pytest.mark.parametrize("part", study.PARTS.values(), ids=study.PARTS)
 def test_every_policy_of_the_study_can_be_planned_and_is_its_own(part):
     conditions = f"eval.conditions=[{','.join(sum(part.mujoco.values(), part.native))}]"
-    plans = [make_plan(composer(), [*own.split(), conditions]) for own in part.policies.values()]
+    plans = [plan(own, part.shared, conditions) for own in part.policies.values()]
     assert set(part.mujoco) <= set(part.policies)
-    assert len({plan.requests[0].job.name for plan in plans}) == len(part.policies)
+    assert len({one.requests[0].job.name for one in plans}) == len(part.policies)
+
+
+@pytest.mark.parametrize("arguments", study.PARTS["ingredients"].policies.values())
+def test_the_robust_recipe_less_an_ingredient_takes_the_papers_number_of_steps(arguments):
+    def steps(own):
+        specs = [plan(own.replace("blink=combined", f"stage={n}")).requests[0].job.spec for n in (1, 2, 3)]
+        return sum(spec.schedule.iterations * spec.ppo.steps_per_iteration for spec in specs)
+
+    assert steps(arguments) == steps("blink=combined") == 500 * 60
 
 
 def test_a_part_is_recorded_as_it_was_evaluated_and_only_once(tmp_path, monkeypatch):
-    part = study.Part(range(1), {"none": "stage=1"}, ("calm", "combined"), {"none": ("calm",)}, "smoke")
+    part = study.Part(range(1), {"none": "stage=1"}, ("calm", "combined"), {"none": ("calm",)}, "scale=smoke")
     monkeypatch.setitem(study.PARTS, "branches", part)
     small = [*TINY[1:], "eval.episodes=21", "eval.seconds=1.5", f"root={tmp_path}"]
     monkeypatch.setattr(sys, "argv", ["study.py", "--part=branches", f"--data={tmp_path / 'data'}", *small])
@@ -44,6 +58,53 @@ def test_a_part_is_recorded_as_it_was_evaluated_and_only_once(tmp_path, monkeypa
     shutil.rmtree(tmp_path / "runs")
     study.main()
     assert not runs(tmp_path)
+
+
+def test_a_part_can_be_recorded_one_policy_at_a_time(tmp_path, monkeypatch):
+    measured = []
+
+    def measure(part, label, seed, extra):
+        measured.append(label)
+        return pd.DataFrame([{"policy": label, "seed": seed, "episodes": 1, "fell": "0x80"}])
+
+    monkeypatch.setattr(study, "measure", measure)
+    arguments = ["study.py", "--part=causal", "--seed=1", f"--data={tmp_path}"]
+    for more in (["--policy=causal"], []):
+        monkeypatch.setattr(sys, "argv", arguments + more)
+        study.main()
+    study.record(tmp_path / "causal-seed1.csv", "none", measure(None, "none", 1, []))  # as a slower process would
+    assert measured == ["causal", "none", "combined", "none"]
+    assert publish.load(tmp_path).policy.tolist() == ["none", "combined", "causal"]
+
+
+def test_a_policy_that_the_part_lacks_is_refused(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["study.py", "--part=causal", "--policy=sensor", f"--data={tmp_path}"])
+    with pytest.raises(SystemExit):
+        study.main()
+    assert "no policy 'sensor'; choose from 'none', 'combined', 'causal'" in capsys.readouterr().err
+
+
+def test_a_change_uses_only_the_seeds_that_both_policies_have():
+    found = [("none", 0, 100, 0.9), ("none", 1, 10, 0.8), ("none", 2, 20, 0.7), ("x", 1, 30, 0.81), ("x", 2, 40, 0.73)]
+    data = pd.DataFrame(
+        {"policy": policy, "seed": seed, "condition": "calm", "fell": np.arange(100) < count, "base_height_m": height}
+        for policy, seed, count, height in found
+    )
+    [(_, seeds, falls, height)] = publish.table(
+        data, publish.measures(("calm",), "falls", "base_height_m"), "none"
+    ).values
+    assert seeds == 2
+    assert falls.startswith("+20.0 [")
+    assert height == "+0.020 \N{PLUS-MINUS SIGN} 0.127"  # t with one degree of freedom is 12.7
+
+
+def test_the_same_robots_under_twelve_joints_are_not_twelve_times_the_evidence():
+    def cells(joints):
+        data = pd.DataFrame([{"policy": "none", "seed": 0, "fell": np.arange(100) < 30}] * joints)
+        return publish.falls(publish.pooled(data, pd.Series(["locked"] * joints)), measure="shares").locked.tolist()
+
+    assert cells(12) == cells(1)
+    assert cells(12)[0].startswith("30.0 [20.")
 
 
 def test_the_page_is_what_the_data_gives():

@@ -1,0 +1,2 @@
+# The robust recipe, with the learning rates and action noise of stage/.
+defaults: [robust]

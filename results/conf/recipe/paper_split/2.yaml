@@ -1,0 +1,2 @@
+defaults: [/recipe/robust/2@_here_, _self_]
+iterations: 200
