@@ -10,7 +10,7 @@ import onnxruntime
 import pytest
 import torch
 from rsl_rl.modules import MLP
-from support import REPOSITORY, task_for
+from support import REPOSITORY, finish, start, task_for
 
 from blind.cli import export
 from blind.experiment.store import PRETRAINED
@@ -25,6 +25,10 @@ def folder(tmp_path_factory):
     out = tmp_path_factory.mktemp("export")
     assert export.main([f"out={out}"]) == 0
     return out
+
+
+def test_an_export_prints_no_warning(tmp_path):
+    assert "Warning" not in finish(start("blind-export", f"out={tmp_path}"))
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")

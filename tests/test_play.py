@@ -1,4 +1,5 @@
 import ctypes.util
+import math
 import os
 import shutil
 import signal
@@ -13,6 +14,7 @@ from support import finish, start
 
 from blind.cli import play
 from blind.experiment.store import PRETRAINED
+from blind.task.walking import Task
 
 needs_osmesa = pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="OSMesa is not installed")
 SMALL = ["width=240", "height=240", "fps=10", "seconds=1.2"]
@@ -54,6 +56,19 @@ def test_a_gif_shows_the_limp_joint(tmp_path):
         assert reddish(np.asarray(gif.convert("RGB")), 0.15) > 30
 
 
+def test_the_viewer_is_given_episodes_that_run_only_as_far_as_they_are_watched(monkeypatch):
+    shown, steps, advance = [], [], Task.advance
+    monkeypatch.setenv("DISPLAY", ":none")
+    monkeypatch.setattr("blind.analysis.video.show", lambda episodes: shown.append(next(episodes)))
+    monkeypatch.setattr(Task, "advance", lambda task, action: steps.append(task) or advance(task, action))
+    for _ in range(2):
+        assert play.main(["seconds=1.2"]) == 0
+    [watched], [whole] = shown
+    assert watched.at(0.3).time_s == pytest.approx(0.3) and len(steps) == 30 + 1
+    assert whole.at(math.inf).time_s == pytest.approx(1.2)
+    assert all(np.array_equal(watched.at(time_s).pose, whole.at(time_s).pose) for time_s in (-1, 0.1, 0.9, 5))
+
+
 def test_the_missing_system_package_is_named(monkeypatch, capsys):
     monkeypatch.setattr(ctypes.util, "find_library", lambda name: None)
     assert play.main([]) == 1
@@ -84,7 +99,7 @@ def test_the_viewer_shows_projectiles_in_a_window(tmp_path):
                 break
             time.sleep(0.3)
         os.kill(process.pid, signal.SIGINT)
-        assert "Traceback" not in finish(process, 130) and seen > 10
+        assert finish(process, 130).endswith("blind-play: stopped\n") and seen > 10
     finally:
         screen.terminate()
         screen.wait()

@@ -1,6 +1,7 @@
 """An export: the policy, and all that is needed to run it without BLIND."""
 
 import json
+import warnings
 
 import mujoco
 import torch
@@ -70,9 +71,11 @@ def bundle(name: str, task: TaskConfig, actor: dict[str, Tensor]) -> dict[str, b
         },
         "test": {"obs": test[0].tolist(), "actions": policy(test)[0].tolist()},
     }
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # from torch 2.14, which deprecates it
+        script = to_torchscript(policy)
     return {
         "policy.onnx": to_onnx(policy),
-        "policy.pt": to_torchscript(policy),
+        "policy.pt": script,
         "policy.json": json.dumps(description, indent=1).encode(),
         "robot.xml": robot.MJCF.read_bytes(),
     }

@@ -1,13 +1,16 @@
 """One episode, recorded for watching."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
 from blind.analysis.config import Trial
 from blind.analysis.evaluation import Policy, make_task, play
-from blind.sim.config import STEP_S, Spheres
+from blind.sim.config import STEP_S
 from blind.task.projectiles import radar
+from blind.task.walking import Task
 
 
 @dataclass
@@ -22,20 +25,25 @@ class Moment:
     fell: bool
 
 
-@dataclass
 class Replay:
-    title: str
-    spheres: Spheres | None
-    moments: list[Moment]
+    """It is simulated only as far as it has been looked at, so that a viewer can start at once."""
+
+    def __init__(self, title: str, policy: Policy, trial: Trial) -> None:
+        task = make_task(trial, "cpu")
+        self.title, self.spheres = title, task.sim.spheres
+        self._coming = _moments(task, policy)
+        self._past = [next(self._coming)]
 
     def at(self, time_s: float) -> Moment:
         """The first and last moments stand for all before and after."""
-        return self.moments[min(max(round(time_s / STEP_S) - 1, 0), len(self.moments) - 1)]
+        while self._past[-1].time_s < time_s and (moment := next(self._coming, None)):
+            self._past.append(moment)
+        return self._past[max(round(min(time_s, self._past[-1].time_s) / STEP_S) - 1, 0)]
 
 
-def record(title: str, policy: Policy, trial: Trial) -> Replay:
-    moments = []
-    with make_task(trial, "cpu") as task:
+@torch.no_grad()
+def _moments(task: Task, policy: Policy) -> Iterator[Moment]:
+    with task:
         state = task.state
         for outcome in play(task, policy):
             blinks = {
@@ -55,7 +63,6 @@ def record(title: str, policy: Policy, trial: Trial) -> Replay:
                 hit=bool(outcome.impact_n.any()),
                 fell=bool(outcome.fell[0]),
             )
-            moments.append(moment)
+            yield moment
             if moment.fell:
                 break
-        return Replay(title, task.sim.spheres, moments)

@@ -1,6 +1,7 @@
 """Replays as MP4 or GIF, or in MuJoCo's viewer."""
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -19,11 +20,13 @@ from blind.errors import BlindError
 
 VIEW = {"distance": 3.0, "azimuth": 135.0, "elevation": -12.0}
 HOLD_S = 1.0  # on the last frame, after a fall
+LONGEST_FRAME_S = 0.1  # a machine that cannot keep up plays slowly, and does not fall ever further behind
 GIF_PALETTE = "split[a][b];[a]palettegen=max_colors=96[p];[b][p]paletteuse=dither=none"
 
 
-def duration_s(replays: list[Replay]) -> float:
-    return max(replay.moments[-1].time_s + HOLD_S * replay.moments[-1].fell for replay in replays)
+def duration_s(replays: list[Replay], known_s: float = math.inf) -> float:
+    """As far as their first `known_s` seconds tell."""
+    return max(last.time_s + HOLD_S * last.fell for last in (replay.at(known_s) for replay in replays))
 
 
 def frames(replays: list[Replay], width: int, height: int, fps: int) -> Iterator[np.ndarray]:
@@ -103,10 +106,11 @@ def show(episodes: Iterator[list[Replay]]) -> None:
     with _window(model, first) as window:
         for name, value in (VIEW | {"distance": VIEW["distance"] * len(replays)}).items():
             setattr(window.cam, name, value)
-        began = time.monotonic()
+        now = 0.0
         while window.is_running():
-            if (now := time.monotonic() - began) > duration_s(replays):
-                replays, now, began = next(episodes), 0.0, time.monotonic()
+            began = time.monotonic()
+            if now > duration_s(replays, now + LONGEST_FRAME_S):
+                replays, now = next(episodes), 0.0
             texts = []
             corners = (mujoco.mjtGridPos.mjGRID_TOPRIGHT, mujoco.mjtGridPos.mjGRID_TOPLEFT)
             with window.lock():
@@ -124,4 +128,5 @@ def show(episodes: Iterator[list[Replay]]) -> None:
                 window.cam.lookat[1] += 1.5 * (len(replays) - 1)
             window.set_texts(texts)
             window.sync()
-            time.sleep(1 / 60)
+            time.sleep(max(0.0, began + 1 / 60 - time.monotonic()))
+            now += min(time.monotonic() - began, LONGEST_FRAME_S)

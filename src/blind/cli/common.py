@@ -45,7 +45,8 @@ def command(function: Callable[[list[str]], None]) -> Callable[..., int]:
             print(f"{name}: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
             return 1
         except (Stopped, KeyboardInterrupt) as stop:
-            print(f"{name}: stopped; the same command goes on from the last save", file=sys.stderr)
+            advice = "; the same command goes on from the last save" if name in ("blind-run", "blind-eval") else ""
+            print(f"{name}: stopped{advice}", file=sys.stderr)
             return 128 + getattr(stop, "number", signal.SIGINT)
         return 0
 

@@ -3,6 +3,7 @@
 import ctypes.util
 import dataclasses
 import itertools
+import math
 import os
 import sys
 from pathlib import Path
@@ -141,6 +142,8 @@ def watch(composer: Composer, arguments: list[str]) -> None:
     }
     request, overrides = read_request(PlayRequest, arguments, SHARED_KEYS, short)
     overrides = {"eval.conditions": ["combined"], "eval.episodes": 1, "threads": 1} | overrides
+    if (request.run, request.versus) == (str(PRETRAINED), None):  # a first look should not wait for a compiler
+        overrides.setdefault("sim", "mujoco")
     sources = [Source.open(key, run) for key, run in (("run", request.run), ("versus", request.versus)) if run]
     planned = [_trials(composer, overrides, source) for source in sources]
     config, trials = planned[0]
@@ -149,7 +152,7 @@ def watch(composer: Composer, arguments: list[str]) -> None:
     video = _choose_video(request.video)
 
     from blind.analysis import video as rendering
-    from blind.analysis.replay import Replay, record
+    from blind.analysis.replay import Replay
     from blind.learning.networks import policy_from
 
     hardware.prepare("cpu", config.threads, config.sim.name)
@@ -158,7 +161,7 @@ def watch(composer: Composer, arguments: list[str]) -> None:
     def episode(seed: int) -> list[Replay]:
         # Each policy keeps its own gains and scales, but both meet the first one's hazards.
         return [
-            record(
+            Replay(
                 source.name.rpartition("-")[0],
                 policy,
                 dataclasses.replace(own[0], seed=seed, hazards=trials[0].hazards),
@@ -174,7 +177,7 @@ def watch(composer: Composer, arguments: list[str]) -> None:
     with progress.bar("rendering", round(rendering.duration_s(replays) * request.fps), leave=False) as bar:
         rendering.write_video(video, replays, request.width, request.height, request.fps, bar.update)
     for replay in replays:
-        end = replay.moments[-1]
+        end = replay.at(math.inf)
         progress.say(f"{replay.title} {'fell at' if end.fell else 'stayed up for'} {end.time_s:.1f} s")
     progress.say(f"Video: {video}")
 
