@@ -43,7 +43,11 @@ def test_its_policy_exports_unchanged(root):
 
 def test_training_goes_on_from_it(root):
     parent = only(root)
-    assert train(root, "stage=2", f"parent={parent}", "stage.learning_rate=1e-9", *TINY) == 0
+    recipe = f"recipe={info(parent).get('recipe', 'paper')}"
+    assert (
+        train(root, "stage=2", recipe, f"parent={parent}", "stage.target_kl=null", "stage.learning_rate=1e-9", *TINY)
+        == 0
+    )
     child = only(root, "stage2*")
     assert info(child)["parent"] == parent.name
     assert (weights(child) - weights(parent)).abs().median() < 1e-6
