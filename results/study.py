@@ -44,6 +44,7 @@ class Part:
 ROBUST = "recipe=robust blink=combined"
 PAPERS_BEST = ("actuator", "combined")
 PARTS = {
+    "stages": Part(range(5), {f"stage {n}": f"stage={n}" for n in (1, 2)}, ("calm", "projectiles")),
     "branches": Part(
         range(5),
         {name: f"blink={name}" for name in BRANCHES},
@@ -51,7 +52,6 @@ PARTS = {
         dict.fromkeys(BRANCHES, ("combined",)) | dict.fromkeys(PAPERS_BEST, ("combined", "calm")),
     ),
     "robust": Part(range(3), {"robust": ROBUST}, SEEN + UNSEEN, {"robust": ("combined", "calm")}),
-    "stages": Part(range(5), {f"stage {n}": f"stage={n}" for n in (1, 2)}, ("calm", "projectiles")),
     "faults": Part(
         range(3),
         {"none": "blink=none", "actuator": "blink=actuator", "robust": ROBUST},
