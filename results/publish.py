@@ -51,10 +51,8 @@ def mean_text(values: pd.Series, sign: str = "") -> str:
 def cell(rows: pd.DataFrame, measure: str) -> str:
     if rows.empty:
         return ""
-    if measure == "falls":
+    if measure in ("falls", "shares"):  # a share of falls varies no more than a flag does, so its interval holds
         return interval_text("fall_rate", *fall_rate(rows))
-    if measure == "shares":
-        return interval_text("fall_rate", *np.minimum(statistics.over_seeds("share", list(rows.fell)), 1))
     return mean_text(rows[measure])
 
 

@@ -99,12 +99,12 @@ def test_a_change_uses_only_the_seeds_that_both_policies_have():
 
 
 def test_the_same_robots_under_twelve_joints_are_not_twelve_times_the_evidence():
-    def cells(joints):
-        data = pd.DataFrame([{"policy": "none", "seed": 0, "fell": np.arange(100) < 30}] * joints)
+    def cells(joints, count=30):
+        data = pd.DataFrame([{"policy": "none", "seed": 0, "fell": np.arange(100) < count}] * joints)
         return publish.falls(publish.pooled(data, pd.Series(["locked"] * joints)), measure="shares").locked.tolist()
 
-    assert cells(12) == cells(1)
-    assert cells(12)[0].startswith("30.0 [20.")
+    assert cells(12) == cells(1) == ["30.0 [21.9, 39.6]"]  # Wilson's, for 30 of 100
+    assert cells(12, count=0) == ["0.0 [0.0, 3.7]"]
 
 
 def test_the_page_is_what_the_data_gives():
