@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from statsmodels.stats.multitest import multipletests
 
 from blind.analysis import statistics
 
@@ -69,6 +70,13 @@ def test_many_comparisons_rarely_give_a_false_finding():
     ]
     assert np.mean([min(family) < 0.05 for family in p]) > 0.25
     assert np.mean([statistics.holm(family).min() < 0.05 for family in p]) <= 0.1
+
+
+@pytest.mark.parametrize(
+    "p", [[0.03], [0.04, 0.01, 0.04, 0.0, 1.0], [0.02, np.nan, 0.01], np.random.default_rng(5).random(40) ** 6]
+)
+def test_holm_agrees_with_statsmodels(p):
+    np.testing.assert_array_equal(statistics.holm(p), multipletests(p, method="holm")[1])
 
 
 def test_the_papers_24_against_19_cannot_be_told_apart():

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special, stats
-from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 ALPHA = 0.05
@@ -110,8 +109,14 @@ def difference(
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:
-    """Adjusted so that the chance of any false finding among them is at most ALPHA."""
-    return multipletests(p_values, method="holm")[1]
+    """Adjusted so that the chance of any false finding among them is at most ALPHA.
+
+    Not statsmodels' `multipletests`, which runs Python's garbage collector on every call.
+    """
+    p = np.asarray(p_values, float)
+    order = p.argsort()
+    adjusted = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(adjusted, 1.0)[order.argsort()]
 
 
 def fell_early(episodes: pd.DataFrame) -> pd.Series:
