@@ -10,7 +10,7 @@ run: .venv/.core
 	$(BIN)/blind-run stage=3 blink=combined scale=laptop $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 check: .venv/.dev
 	$(BIN)/ruff check .

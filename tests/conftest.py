@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Before torch loads. Tests run side by side, and nothing may leave the machine.
@@ -9,6 +10,14 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("support")
+
+LONGEST = ("test_slurm", "test_sweeps", "test_install")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that the workers end together."""
+    items.sort(key=lambda item: item.path.stem not in LONGEST)
+    gc.freeze()  # every job ends with a collection, which need not walk all that the tests imported
 
 
 @pytest.fixture(autouse=True)

@@ -6,9 +6,8 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from support import REPOSITORY, TINY, runs
+from support import REPOSITORY, TINY, composer, runs
 
-from blind.experiment.compose import Composer
 from blind.experiment.plan import make_plan
 
 RESULTS = REPOSITORY / "results"
@@ -18,7 +17,7 @@ import study  # noqa: E402
 
 
 def plan(*arguments):
-    return make_plan(Composer(str(study.CONF)), " ".join(arguments).split())
+    return make_plan(composer(str(study.CONF)), " ".join(arguments).split())
 
 
 @pytest.mark.parametrize("part", study.PARTS.values(), ids=study.PARTS)
