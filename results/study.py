@@ -99,7 +99,9 @@ def command(name: str, *arguments: str) -> None:
 def rows_of(run: Run, wanted: list[str]) -> list[dict[str, Any]]:
     """A row for each evaluation. Falls are kept by episode, as the intervals need them so; the rest, as means."""
     data, info = read_run(run), run.info()
-    origin = {"run": data.name, "precision": info["precision"], "cpu": info["hardware"]["cpu"]}
+    machine = info["hardware"]
+    processor = machine["cpu"] if machine["device"] == "cpu" else machine["device"]
+    origin = {"run": data.name, "precision": info["precision"], "processor": processor}
     return [
         {"sim": trial["sim"]["name"], "condition": trial["condition"], "episodes": len(episodes)}
         | {"falls": episodes.fell.sum(), **episodes[list(MEANS)].mean(), **origin, "evaluation": key}
