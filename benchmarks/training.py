@@ -101,6 +101,11 @@ def measure(stack: str, stage: int, robots: int, threads: int, device: str) -> d
     ):
         setattr(owner, name, timed(part, getattr(owner, name)))
     steps_per_second = rate()
+    if "physics" not in spent:  # it ran inside a CUDA graph, so time as many steps of it alone
+        start = env.task.sim.table.clone()
+        for _ in range(round(steps_per_second * spent["all"] / robots)):
+            env.task.sim.table.copy_(start)
+            env.task.sim.step()
     spent["task"] -= spent["physics"]
     row = {"stack": stack, "stage": stage, "robots": robots, "threads": threads}
     row["steps/s"] = round(undisturbed or steps_per_second)
