@@ -117,6 +117,7 @@ def sections(data: pd.DataFrame) -> dict[str, pd.DataFrame]:
     by_fault = pooled(faults, faults.condition.str.replace("_.*", "", regex=True))
     by_joint = pooled(faults, faults.condition.str.replace("_(left|right)_", ": ", regex=True))
     posture = measures(("calm", "projectiles"), "base_height_m", "stride_m")
+    staged = measures(("calm", "projectiles"), "falls", "return") | posture
     return {
         "Policies recorded": pd.DataFrame(
             {"part": name, "recorded": recorded.get(name, 0), "planned": len(part.seeds) * len(part.policies)}
@@ -135,7 +136,7 @@ def sections(data: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "Branches, beside the paper": beside_paper(of("branches")),
         "Gait, under projectiles": table(of(*both), WALK),
         "Gait, under projectiles: change from the control": table(of("branches"), WALK, CONTROL),
-        "Earlier stages": table(of("stages"), measures(("calm", "projectiles"), "falls", "return") | posture),
+        "Earlier stages": table(of("stages"), staged),
         "Posture: change from stage 1": table(growth, posture, "stage 1") if len(of("stages")) else pd.DataFrame(),
         "Lasting faults: falls in 10 s, over all joints": falls(by_fault, measure="shares"),
         "Lasting faults: change from the control, in points": falls(by_fault, CONTROL, "shares"),
@@ -149,6 +150,7 @@ def sections(data: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "Ablation, beside the paper": beside_paper(of("ablation")),
         "Ablation: change in falls from the control, in points": falls(of("ablation"), CONTROL),
         "Ablation: gait, under projectiles": table(of("ablation"), WALK),
+        "At the paper's scale: earlier stages": table(of("full-scale-stages"), staged),
         "At the paper's scale: falls, by test condition": falls(of("full-scale")),
         "At the paper's scale: change in falls from the control, in points": falls(of("full-scale"), CONTROL),
         "At the paper's scale: in MuJoCo": table(of("full-scale", sim="mujoco"), judged),

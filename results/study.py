@@ -43,8 +43,9 @@ class Part:
 
 ROBUST = "recipe=robust blink=combined"
 PAPERS_BEST = ("actuator", "combined")
+STAGES = {f"stage {n}": f"stage={n}" for n in (1, 2)}
 PARTS = {
-    "stages": Part(range(5), {f"stage {n}": f"stage={n}" for n in (1, 2)}, ("calm", "projectiles")),
+    "stages": Part(range(5), STAGES, ("calm", "projectiles")),
     "branches": Part(
         range(5),
         {name: f"blink={name}" for name in BRANCHES},
@@ -70,6 +71,7 @@ PARTS = {
         | {f"{name} at {x:g}x": f"blink={name} intensity={x}" for name in BRANCHES[1:] for x in (0.5, 2.0)},
         ("projectiles", "combined"),
     ),
+    "full-scale-stages": Part(range(1), STAGES, ("calm", "projectiles"), shared="scale=paper"),
     "full-scale": Part(
         range(1),
         {name: f"blink={name}" for name in BRANCHES},

@@ -9,6 +9,7 @@ import pytest
 from support import REPOSITORY, TINY, composer, runs
 
 from blind.experiment.plan import make_plan
+from blind.experiment.store import Source
 
 RESULTS = REPOSITORY / "results"
 sys.path.insert(0, str(RESULTS))
@@ -35,6 +36,15 @@ def test_the_robust_recipe_less_an_ingredient_takes_the_papers_number_of_steps(a
         return sum(spec.schedule.iterations * spec.ppo.steps_per_iteration for spec in specs)
 
     assert steps(arguments) == steps("blink=combined") == 500 * 60
+
+
+def test_the_kept_checkpoint_is_the_stage_2_that_was_recorded_at_the_papers_scale():
+    kept = Source.open("parent", str(RESULTS / "full-scale-stage2.pt"))
+    rows = pd.read_csv(RESULTS / "data" / "full-scale-stages-seed0.csv")
+    assert set(rows.run[rows.policy == "stage 2"]) == {kept.name}
+    planned = plan("stage=2 scale=paper seed=0").requests[0].job.spec
+    for key in ("seed", "num_envs", "schedule", "hazards", "task", "ppo"):
+        assert getattr(kept.spec, key) == getattr(planned, key)
 
 
 def test_a_part_is_recorded_as_it_was_evaluated_and_only_once(tmp_path, monkeypatch):
