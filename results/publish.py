@@ -154,6 +154,11 @@ def sections(data: pd.DataFrame) -> dict[str, pd.DataFrame]:
         "At the paper's scale: falls, by test condition": falls(of("full-scale")),
         "At the paper's scale: change in falls from the control, in points": falls(of("full-scale"), CONTROL),
         "At the paper's scale: in MuJoCo": table(of("full-scale", sim="mujoco"), judged),
+        "At the paper's scale: in MuJoCo, change from the control": table(
+            of("full-scale", sim="mujoco"), judged, CONTROL
+        ),
+        "At the paper's scale: beside the paper": beside_paper(of("full-scale")),
+        "At the paper's scale: gait, under projectiles": table(of("full-scale"), WALK),
         "The robust recipe, less one ingredient": (
             table(of("robust", "ingredients"), judged) if len(of("ingredients")) else pd.DataFrame()
         ),
